@@ -1,0 +1,32 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir) \
+	$(ZSTD_CFLAGS) $(CJSON_CFLAGS) $(ELF_CFLAGS) $(ZLIB_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wconversion $(WERROR)
+AM_LDFLAGS = -pthread
+ARFLAGS = cr
+LDADD = libtachyon.a $(ZSTD_LIBS) $(CJSON_LIBS) $(ELF_LIBS) $(ZLIB_LIBS) -lm
+
+# Each folder's local.mk adds to these.
+bin_PROGRAMS =
+check_PROGRAMS =
+noinst_LIBRARIES = libtachyon.a
+libtachyon_a_SOURCES =
+dist_man_MANS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+TESTS =
+
+include src/base/local.mk
+include src/model/local.mk
+include src/target/local.mk
+include src/cpython/local.mk
+include src/sampler/local.mk
+include src/analysis/local.mk
+include src/record/local.mk
+include src/export/local.mk
+include src/session/local.mk
+include tui/local.mk
+include src/cli/local.mk
+include man/local.mk
+include tests/local.mk
+include tests/unit/local.mk

@@ -1,0 +1,32 @@
+/* The aggregation thread: it drains the feeds into segments, finds stalls and GC pauses, and keeps
+ * the history within its budget. Any thread may call these. */
+#pragma once
+
+#include "model/feed.h"
+#include "model/source.h"
+
+typedef void SegmentHandler(void *context, const Segment *segment);
+
+typedef struct {
+    RunInfo run;
+    int64_t origin_ns;    /* the run's start on the clock */
+    size_t history_bytes; /* for segments, and for symbols beyond their first few megabytes */
+    int64_t stall_ns;     /* a loop held for longer is an event */
+    /* Optional. Called on the aggregation thread, in order; they must not wait for a disk. */
+    SegmentHandler *on_sealed, *on_evicted;
+    void *context;
+} AggregatorOptions;
+
+typedef struct Aggregator Aggregator;
+
+Aggregator *aggregator_start(Symbols *symbols, const AggregatorOptions *options, Error *error);
+void aggregator_add_feed(Aggregator *aggregator, Feed *feed); /* frees it once it is closed */
+void aggregator_add_segment(Aggregator *aggregator, Segment *segment); /* for a replay; takes it */
+void aggregator_count(Aggregator *aggregator, Counter counter);        /* what belongs to no feed */
+
+/* Seals what is left and ends the thread. Every feed must be closed. Snapshots still work. */
+void aggregator_finish(Aggregator *aggregator);
+void aggregator_free(Aggregator *aggregator);
+
+/* The history, with all that the feeds held at the call. Release it with snapshot_done(). */
+Snapshot aggregator_snapshot(Aggregator *aggregator);

@@ -1,0 +1,2 @@
+libtachyon_a_SOURCES += \
+	src/analysis/aggregator.h

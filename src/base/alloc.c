@@ -1,0 +1,85 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RESERVE_BYTES = 16 << 20 }; /* never touched, so it costs address space alone */
+
+/* Global because the heap is. */
+static _Atomic(void *) reserve;
+static atomic_bool ran_short;
+
+void alloc_keep_reserve(void)
+{
+    reserve = malloc(RESERVE_BYTES);
+}
+
+bool alloc_ran_short(void)
+{
+    return ran_short;
+}
+
+static void give_up_reserve(void)
+{
+    ran_short = true;
+    free(atomic_exchange(&reserve, NULL));
+}
+
+static void *or_exit(void *block)
+{
+    if (!block) {
+        fputs("tachyon-top: out of memory: raise the limit (ulimit -v) or lower --history\n",
+              stderr);
+        exit(EXIT_FAILURE);
+    }
+    return block;
+}
+
+void *alloc_zeroed(size_t count, size_t size_bytes)
+{
+    if (count == 0 || size_bytes == 0)
+        count = size_bytes = 1;
+    void *block = calloc(count, size_bytes);
+    if (block)
+        return block;
+    give_up_reserve();
+    return or_exit(calloc(count, size_bytes));
+}
+
+void *alloc_resize(void *block, size_t count, size_t size_bytes)
+{
+    if (count == 0 || size_bytes == 0)
+        count = size_bytes = 1;
+    void *resized = reallocarray(block, count, size_bytes);
+    if (resized)
+        return resized;
+    give_up_reserve();
+    return or_exit(reallocarray(block, count, size_bytes));
+}
+
+void *alloc_copy(const void *bytes, size_t size_bytes)
+{
+    void *copy = alloc_resize(NULL, size_bytes, 1);
+    return size_bytes ? memcpy(copy, bytes, size_bytes) : copy;
+}
+
+char *alloc_string(const char *text)
+{
+    return alloc_copy(text, strlen(text) + 1);
+}
+
+char *alloc_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size_bytes = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = alloc_zeroed(size_bytes, 1);
+    va_start(arguments, format);
+    vsnprintf(text, size_bytes, format, arguments);
+    va_end(arguments);
+    return text;
+}

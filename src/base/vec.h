@@ -1,0 +1,51 @@
+/* Growable arrays, and the small macros that go with them. A zeroed VEC is empty. The macros
+ * evaluate `vec` more than once, and growing moves the items. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <sys/param.h> /* MIN, MAX */
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#define VEC(type)                                                                                  \
+    struct {                                                                                       \
+        type *items; /* NOLINT(bugprone-macro-parentheses): a type cannot be parenthesised */      \
+        size_t count, capacity;                                                                    \
+    }
+
+#define VEC_ITEM_BYTES(vec) sizeof(__typeof__(*(vec)->items))
+
+#define vec_reserve(vec, wanted)                                                                   \
+    ((vec)->items = vec_grown((vec)->items, &(vec)->capacity, (wanted), VEC_ITEM_BYTES(vec)))
+
+/* The value must not point into the array. It may be a compound literal. */
+#define vec_push(vec, ...)                                                                         \
+    (vec_reserve((vec), (vec)->count + 1), (vec)->items[(vec)->count] = (__VA_ARGS__),             \
+     (void)(vec)->count++)
+
+/* Grows to at least `wanted` items. New items are zero. */
+#define vec_extend(vec, wanted)                                                                    \
+    ((vec)->items = vec_extended((vec)->items, &(vec)->count, &(vec)->capacity, (wanted),          \
+                                 VEC_ITEM_BYTES(vec)))
+
+#define vec_last(vec) (&(vec)->items[(vec)->count - 1])
+
+#define vec_sort(vec, compare)                                                                     \
+    ((vec)->count ? qsort((vec)->items, (vec)->count, VEC_ITEM_BYTES(vec), (compare)) : (void)0)
+
+#define vec_done(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
+
+/* -1, 0 or 1, for a comparison function. */
+#define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
+
+void *vec_reallocate(void *items, size_t *capacity, size_t wanted, size_t item_bytes)
+    __attribute__((returns_nonnull));
+void *vec_extended(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_bytes)
+    __attribute__((returns_nonnull));
+
+static inline void *vec_grown(void *items, size_t *capacity, size_t wanted, size_t item_bytes)
+{
+    return items && wanted <= *capacity ? items
+                                        : vec_reallocate(items, capacity, wanted, item_bytes);
+}

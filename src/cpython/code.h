@@ -1,0 +1,43 @@
+/* Code objects, turned into symbols and remembered. One cache serves one thread. */
+#pragma once
+
+#include "cpython/layout.h"
+#include "model/counters.h"
+#include "model/symbols.h"
+
+enum { NAME_LIMIT = 1024 }; /* characters in a function's name or file */
+
+enum { /* co_flags */
+       CODE_GENERATOR = 0x20,
+       CODE_COROUTINE = 0x80,
+       CODE_ITERABLE_COROUTINE = 0x100,
+       CODE_ASYNC_GENERATOR = 0x200,
+};
+
+typedef struct CodeCache CodeCache;
+
+/* Borrows the layout and the symbols. With `opcodes`, frames carry their instruction. */
+CodeCache *code_cache_new(const Layout *layout, Symbols *symbols, bool opcodes);
+void code_cache_free(CodeCache *cache);
+
+/* Begins a tick or a census. A freed code object's address is soon reused, so each one is checked
+ * against the target once in every round in which it is met. Where the interpreter counts freed
+ * code objects, pass that count, and the checks are skipped while it stands still; else pass 0. */
+void code_cache_begin_round(CodeCache *cache, uint64_t generation);
+
+/* One frame of the target, decoded. */
+typedef struct {
+    Address address;
+    Address generator; /* the generator or coroutine object that owns it, or 0 */
+    FrameId frame;
+    FunctionId function;
+    uint32_t code_flags;
+    uint32_t size_bytes; /* of the whole frame, from 3.11 */
+    bool hidden;         /* not yet started, or a shim: Python's own tracebacks leave it out */
+    Flaws flaws;
+} LiveFrame;
+
+/* Decodes the frame at `address` from `copy`, which holds its first `frame.locals` bytes. False
+ * when its code object is unreadable, is no code object, or does not hold its instruction. */
+bool code_cache_decode(CodeCache *cache, Memory *memory, Address address, const void *copy,
+                       LiveFrame *frame);

@@ -1,0 +1,46 @@
+/* The registry of output formats: it serves the flags, the keys, the help and `replay`. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/lens.h"
+#include "model/source.h"
+
+/* Reads a source file of process `pid`, through its own root, into `text`. */
+typedef bool SourceReader(void *context, const ProcessInfo *process, const char *file, Buffer *text,
+                          Error *why_not);
+
+typedef struct {
+    Source *source;   /* borrowed; a writer may rewind it for another pass */
+    LensOptions lens; /* with own_symbols set */
+    Source *baseline; /* borrowed; for the differential flame graph */
+    SourceReader *read_source;
+    void *read_source_context;
+    bool uncompressed; /* --compression none */
+    const char *sort;  /* --sort; NULL for the default */
+    long limit;        /* --limit; 0 for the default, negative for all */
+    bool no_summary;
+    bool to_terminal; /* set by export_run(): the output is a terminal */
+    bool to_stdout;   /* set by export_run() */
+} Export;
+
+typedef struct {
+    const char *name;      /* the flag is --NAME */
+    const char *stem;      /* the default file is STEM_PID.EXTENSION */
+    const char *extension; /* "" for a folder */
+    const char *summary;   /* for the help and the menu */
+    const char *open_with; /* how to look at the result */
+    char key;              /* in the live view; 0 for none */
+    bool is_binary;        /* refused on a terminal */
+    bool is_page;          /* --browser opens it */
+    bool needs_baseline;
+    bool prints_by_default; /* with no -o it goes to standard output */
+    /* One of these two. Errors in writing to `out` are noticed by the caller. */
+    bool (*write)(const Export *export, FILE *out, Error *error);
+    bool (*write_folder)(const Export *export, int folder_fd, Error *error);
+} Format;
+
+extern const Format *const FORMATS[];
+extern const size_t FORMAT_COUNT;
+
+const Format *format_find(const char *name); /* NULL when there is none */

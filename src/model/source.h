@@ -1,0 +1,32 @@
+/* Where segments come from: a snapshot of the history, a recording, or one after the other. */
+#pragma once
+
+#include "base/error.h"
+#include "model/segment.h"
+
+typedef struct Source Source;
+struct Source {
+    RunInfo run;
+    Symbols *symbols; /* borrowed: what the segments' stack ids mean */
+    /* The next segment, which the caller releases; NULL at the end. Each process's come in time
+     * order, and all of them roughly so. */
+    Segment *(*next)(Source *source);
+    void (*rewind)(Source *source); /* for another pass */
+    void (*free)(Source *source);
+    atomic_uint progress_permille; /* of this pass; any thread may read it */
+    Error damage;                  /* what could not be read, in words; "" when all was whole */
+};
+
+/* The history at one moment. It stays valid, and unchanged, while sampling goes on. */
+typedef struct {
+    RunInfo run;
+    Symbols *symbols;        /* borrowed */
+    VEC(Segment *) segments; /* owned references, in a Source's order; open ones come last */
+    int64_t start_ns, end_ns;
+    Counters counters; /* since the run began, evicted segments included */
+} Snapshot;
+
+void snapshot_done(Snapshot *snapshot);
+
+/* A source with its own references to the snapshot's segments. */
+Source *snapshot_source(const Snapshot *snapshot);

@@ -1,0 +1,2 @@
+libtachyon_a_SOURCES += \
+	src/record/recording.h

@@ -1,0 +1,3 @@
+libtachyon_a_SOURCES += \
+	src/sampler/sampler.h \
+	src/sampler/surveyor.h

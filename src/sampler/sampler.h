@@ -1,0 +1,44 @@
+/* Samples one process into a Feed, from a thread of its own. */
+#pragma once
+
+#include "cpython/runtime.h"
+#include "model/feed.h"
+
+typedef struct {
+    int64_t origin_ns; /* the run's start on the clock */
+    int64_t interval_ns;
+    int64_t deadline_ns; /* on the clock; 0 for none */
+    Capture capture;
+    bool native, no_gc, opcodes;
+    bool main_thread;
+} SamplerOptions;
+
+/* What the samplers of one run share. Processes that are mostly idle are all read at one wake. */
+typedef struct SamplerPool SamplerPool;
+typedef struct Sampler Sampler;
+
+SamplerPool *sampler_pool_new(Symbols *symbols, const SamplerOptions *options);
+void sampler_pool_free(SamplerPool *pool); /* after every sampler_stop() */
+void sampler_pool_set_interval(SamplerPool *pool, int64_t interval_ns);
+
+/* With `true`, returns once no target is stopped or traced, and pauses sampling until `false`.
+ * Call it before this process is suspended. */
+void sampler_pool_suspend(SamplerPool *pool, bool suspended);
+
+/* Borrows `process` until sampler_stop(). The first tick follows at once. */
+Sampler *sampler_start(SamplerPool *pool, const Process *process, const Runtime *runtime,
+                       Error *error);
+
+/* Hand it to the aggregator, which frees it once sampler_stop() has closed it. */
+Feed *sampler_feed(const Sampler *sampler);
+
+typedef enum {
+    SAMPLER_RUNNING,
+    SAMPLER_DONE,        /* the deadline passed */
+    SAMPLER_TARGET_GONE, /* it exited or ran another program */
+    SAMPLER_FAILED,      /* see sampler_failure() */
+} SamplerStatus;
+
+SamplerStatus sampler_status(const Sampler *sampler);
+const char *sampler_failure(const Sampler *sampler);
+void sampler_stop(Sampler *sampler); /* and frees it */
