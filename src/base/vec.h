@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/param.h> /* MIN, MAX */
 
+#include "base/alloc.h"
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 #define VEC(type)                                                                                  \
@@ -33,6 +35,18 @@
 
 #define vec_sort(vec, compare)                                                                     \
     ((vec)->count ? qsort((vec)->items, (vec)->count, VEC_ITEM_BYTES(vec), (compare)) : (void)0)
+
+/* Returns the spare capacity. */
+#define vec_trim(vec)                                                                              \
+    ((vec)->items = alloc_resize((vec)->items, (vec)->count, VEC_ITEM_BYTES(vec)),                 \
+     (vec)->capacity = (vec)->count)
+
+/* Makes `to`, which owns nothing yet, a copy of `from`. */
+#define vec_copy(to, from)                                                                         \
+    ((to)->items = alloc_copy((from)->items, (from)->count * VEC_ITEM_BYTES(from)),                \
+     (to)->capacity = (to)->count = (from)->count)
+
+#define vec_size_bytes(vec) ((vec)->capacity * VEC_ITEM_BYTES(vec))
 
 #define vec_done(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 

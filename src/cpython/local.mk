@@ -5,3 +5,5 @@ libtachyon_a_SOURCES += \
 	src/cpython/running.h \
 	src/cpython/runtime.h \
 	src/cpython/strings.h
+libtachyon_a_SOURCES += src/cpython/interpreters.c
+libtachyon_a_SOURCES += src/cpython/interpreters.h

@@ -9,3 +9,11 @@ libtachyon_a_SOURCES += \
 	src/model/segment.h \
 	src/model/source.h \
 	src/model/symbols.h
+libtachyon_a_SOURCES += src/model/census.c
+libtachyon_a_SOURCES += src/model/feed.c
+libtachyon_a_SOURCES += src/model/lens.c
+libtachyon_a_SOURCES += src/model/projection.c
+libtachyon_a_SOURCES += src/model/projection.h
+libtachyon_a_SOURCES += src/model/segment.c
+libtachyon_a_SOURCES += src/model/source.c
+libtachyon_a_SOURCES += src/model/symbols.c

@@ -80,8 +80,8 @@ void segment_finish(Segment *segment); /* returns spare capacity */
 
 Segment *segment_copy(const Segment *segment);
 Segment *segment_retain(Segment *segment);
-void segment_release(Segment *segment); /* accepts NULL */
-size_t segment_size_bytes(const Segment *segment);
+void segment_release(Segment *segment);            /* accepts NULL */
+size_t segment_size_bytes(const Segment *segment); /* with its censuses, but not `earlier_census` */
 
 static inline const char *segment_text(const Segment *segment, TextOffset offset)
 {

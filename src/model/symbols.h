@@ -62,6 +62,7 @@ typedef VEC(FrameId) FrameList;
 Symbols *symbols_new(size_t budget_bytes);
 void symbols_free(Symbols *symbols);
 size_t symbols_size_bytes(const Symbols *symbols);
+size_t symbols_budget_bytes(const Symbols *symbols);
 
 StringId symbols_intern_string(Symbols *symbols, const char *clean_text);
 FunctionId symbols_intern_function(Symbols *symbols, Function function);

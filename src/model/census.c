@@ -1,0 +1,188 @@
+#include "model/census.h"
+
+#include <ctype.h>
+#include <string.h>
+
+Census *census_new(void)
+{
+    Census *census = alloc_zeroed(1, sizeof *census);
+    atomic_init(&census->references, 1);
+    return census;
+}
+
+/* The awaits, grouped by waiter: task N's are awaited[first[N]] up to awaited[first[N + 1]]. */
+typedef struct {
+    uint32_t *first, *awaited;
+} Graph;
+
+static Graph graph_of(const Census *census)
+{
+    Graph graph = {alloc_zeroed(census->tasks.count + 2, sizeof(uint32_t)),
+                   alloc_zeroed(census->awaits.count, sizeof(uint32_t))};
+    for (size_t at = 0; at < census->awaits.count; at++)
+        graph.first[census->awaits.items[at].waiter + 2]++;
+    for (size_t at = 2; at < census->tasks.count + 2; at++)
+        graph.first[at] += graph.first[at - 1];
+    for (size_t at = 0; at < census->awaits.count; at++) {
+        Await await = census->awaits.items[at];
+        graph.awaited[graph.first[await.waiter + 1]++] = await.awaited;
+    }
+    return graph;
+}
+
+/* A depth-first search gives each task one parent, and finds the cycles as Tarjan's strongly
+ * connected components. The parents are its stack, so it needs no recursion. */
+typedef struct {
+    uint32_t order, lowest, next_await;
+    bool is_pending, is_awaited;
+} Visit;
+
+typedef struct {
+    Task *tasks;
+    Graph graph;
+    Visit *visits;
+    VEC(uint32_t) pending;
+    uint32_t visited;
+} Search;
+
+static void enter(Search *search, uint32_t task, uint32_t parent)
+{
+    Visit *visit = &search->visits[task];
+    visit->order = visit->lowest = ++search->visited;
+    visit->next_await = search->graph.first[task];
+    visit->is_pending = true;
+    vec_push(&search->pending, task);
+    search->tasks[task].parent = parent;
+    if (parent != NO_INDEX)
+        search->tasks[parent].flags |= TASK_HAS_CHILD;
+}
+
+static void close_component(Search *search, uint32_t first)
+{
+    bool is_cycle = *vec_last(&search->pending) != first;
+    for (uint32_t member = NO_INDEX; member != first;) {
+        member = search->pending.items[--search->pending.count];
+        search->visits[member].is_pending = false;
+        if (is_cycle)
+            search->tasks[member].flags |= TASK_DEADLOCKED;
+    }
+}
+
+static void search_from(Search *search, uint32_t root)
+{
+    enter(search, root, NO_INDEX);
+    for (uint32_t task = root; task != NO_INDEX;) {
+        Visit *visit = &search->visits[task];
+        if (visit->next_await < search->graph.first[task + 1]) {
+            uint32_t awaited = search->graph.awaited[visit->next_await++];
+            if (awaited == task) {
+                search->tasks[task].flags |= TASK_DEADLOCKED;
+            } else if (!search->visits[awaited].order) {
+                enter(search, awaited, task);
+                task = awaited;
+            } else if (search->visits[awaited].is_pending) {
+                visit->lowest = MIN(visit->lowest, search->visits[awaited].order);
+            }
+            continue;
+        }
+        if (visit->lowest == visit->order)
+            close_component(search, task);
+        task = search->tasks[task].parent;
+        if (task != NO_INDEX)
+            search->visits[task].lowest = MIN(search->visits[task].lowest, visit->lowest);
+    }
+}
+
+static void link_tasks(Census *census)
+{
+    Search search = {.tasks = census->tasks.items,
+                     .graph = graph_of(census),
+                     .visits = alloc_zeroed(census->tasks.count, sizeof(Visit))};
+    for (size_t at = 0; at < census->awaits.count; at++)
+        search.visits[census->awaits.items[at].awaited].is_awaited = true;
+    for (uint32_t task = 0; task < census->tasks.count; task++)
+        search.tasks[task].flags &= TASK_RUNNING | TASK_DEGRADED;
+    /* Tasks that nobody awaits come first. What is left hangs from a cycle. */
+    for (uint32_t task = 0; task < census->tasks.count; task++)
+        if (!search.visits[task].is_awaited)
+            search_from(&search, task);
+    for (size_t at = 0; at < census->awaits.count; at++)
+        if (!search.visits[census->awaits.items[at].waiter].order)
+            search_from(&search, census->awaits.items[at].waiter);
+    vec_done(&search.pending);
+    free(search.visits);
+    free(search.graph.first);
+    free(search.graph.awaited);
+}
+
+static int compare_ids(const void *left, const void *right, void *context)
+{
+    const Task *tasks = context;
+    return COMPARE(tasks[*(const uint32_t *)left].id, tasks[*(const uint32_t *)right].id);
+}
+
+void census_finish(Census *census)
+{
+    vec_trim(&census->tasks);
+    vec_trim(&census->awaits);
+    vec_trim(&census->names);
+    link_tasks(census);
+    census->by_id = alloc_zeroed(census->tasks.count, sizeof *census->by_id);
+    for (uint32_t task = 0; task < census->tasks.count; task++)
+        census->by_id[task] = task;
+    qsort_r(census->by_id, census->tasks.count, sizeof *census->by_id, compare_ids,
+            census->tasks.items);
+}
+
+Census *census_retain(Census *census)
+{
+    if (census)
+        census->references++;
+    return census;
+}
+
+void census_release(Census *census)
+{
+    if (!census || --census->references)
+        return;
+    vec_done(&census->tasks);
+    vec_done(&census->awaits);
+    vec_done(&census->names);
+    free(census->by_id);
+    free(census);
+}
+
+uint32_t census_find(const Census *census, TaskId id)
+{
+    for (size_t low = 0, high = census->tasks.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        TaskId found = census->tasks.items[census->by_id[middle]].id;
+        if (found == id)
+            return census->by_id[middle];
+        if (found < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NO_INDEX;
+}
+
+size_t census_size_bytes(const Census *census)
+{
+    return sizeof *census + vec_size_bytes(&census->tasks) + vec_size_bytes(&census->awaits) +
+           vec_size_bytes(&census->names) + census->tasks.count * sizeof *census->by_id;
+}
+
+const char *name_without_numbers(const char *name, Buffer *out)
+{
+    out->count = 0;
+    for (const char *at = name; *at; at++) {
+        if (!isdigit((unsigned char)*at))
+            vec_push(out, *at);
+        else if (at > name && out->count && strchr("-_#:. ", at[-1]))
+            out->count--;
+    }
+    if (out->count == 0)
+        buffer_add_text(out, *name ? "#" : "");
+    return buffer_text(out);
+}

@@ -1,0 +1,82 @@
+#include "model/segment.h"
+
+#include <string.h>
+
+Segment *segment_new(void)
+{
+    Segment *segment = alloc_zeroed(1, sizeof *segment);
+    atomic_init(&segment->references, 1);
+    buffer_pool_text(&segment->text, "");
+    return segment;
+}
+
+TextOffset segment_add_text(Segment *segment, const char *clean_text)
+{
+    return *clean_text ? buffer_pool_text(&segment->text, clean_text) : 0;
+}
+
+void segment_add_tick(Segment *segment, int64_t time_ns, int64_t weight_ns)
+{
+    const Tick *last = segment->ticks.count ? vec_last(&segment->ticks) : NULL;
+    int64_t earlier_ns = last ? last->earlier_ns + last->weight_ns : 0;
+    vec_push(&segment->ticks, (Tick){time_ns, weight_ns, earlier_ns});
+}
+
+#define ARRAYS(X) X(ticks) X(threads) X(runs) X(tasks) X(events) X(censuses) X(text)
+
+void segment_finish(Segment *segment)
+{
+#define X(array) vec_trim(&segment->array);
+    ARRAYS(X)
+#undef X
+}
+
+Segment *segment_copy(const Segment *segment)
+{
+    Segment *copy = alloc_zeroed(1, sizeof *copy);
+    size_t skipped = offsetof(Segment, start_ns); /* other threads change the count */
+    memcpy((char *)copy + skipped, (const char *)segment + skipped, sizeof *copy - skipped);
+    atomic_init(&copy->references, 1);
+#define X(array) vec_copy(&copy->array, &segment->array);
+    ARRAYS(X)
+#undef X
+    for (size_t at = 0; at < copy->censuses.count; at++)
+        census_retain(copy->censuses.items[at]);
+    census_retain(copy->earlier_census);
+    return copy;
+}
+
+Segment *segment_retain(Segment *segment)
+{
+    segment->references++;
+    return segment;
+}
+
+void segment_release(Segment *segment)
+{
+    if (!segment || --segment->references)
+        return;
+    for (size_t at = 0; at < segment->censuses.count; at++)
+        census_release(segment->censuses.items[at]);
+    census_release(segment->earlier_census);
+#define X(array) vec_done(&segment->array);
+    ARRAYS(X)
+#undef X
+    free(segment);
+}
+
+size_t segment_size_bytes(const Segment *segment)
+{
+    size_t size_bytes = sizeof *segment;
+#define X(array) size_bytes += vec_size_bytes(&segment->array);
+    ARRAYS(X)
+#undef X
+    for (size_t at = 0; at < segment->censuses.count; at++)
+        size_bytes += census_size_bytes(segment->censuses.items[at]);
+    return size_bytes;
+}
+
+Census *segment_latest_census(const Segment *segment)
+{
+    return segment->censuses.count ? *vec_last(&segment->censuses) : segment->earlier_census;
+}
