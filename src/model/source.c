@@ -11,6 +11,8 @@ void snapshot_done(Snapshot *snapshot)
     for (size_t at = 0; at < snapshot->segments.count; at++)
         segment_release(snapshot->segments.items[at]);
     vec_done(&snapshot->segments);
+    lifetime_release(snapshot->lifetime);
+    snapshot->lifetime = NULL;
 }
 
 static Segment *next_segment(Source *source)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/lifetime.h"
 #include "model/segment.h"
 
 typedef struct Source Source;
@@ -23,7 +24,8 @@ typedef struct {
     Symbols *symbols;        /* borrowed */
     VEC(Segment *) segments; /* owned references, in a Source's order; open ones come last */
     int64_t start_ns, end_ns;
-    Counters counters; /* since the run began, evicted segments included */
+    Counters counters;  /* since the run began, evicted segments included */
+    Lifetime *lifetime; /* owned: the totals of evicted segments; NULL when there are none */
 } Snapshot;
 
 void snapshot_done(Snapshot *snapshot);

@@ -1,0 +1,30 @@
+/* Time by stack over a window: what the functions, the call tree and the source view read.
+ *
+ * With from_ns 0 it is the whole run: it includes the lifetime totals of evicted segments, which
+ * have threads' stacks and no tasks. Task markers are always folded. See window.h for its use. */
+#pragma once
+
+#include "analysis/stack_tree.h"
+#include "analysis/window.h"
+
+typedef struct {
+    /* What every id in the profile, and in all that is made from it, means. With `async` or
+     * `hide_gc` it is not the snapshot's table, and it is replaced when `generation` changes. */
+    const Symbols *symbols;
+    uint64_t generation;
+    Tally total; /* the whole of every share; it includes threads with no Python frame */
+    StackTree stacks;
+    Window window;
+
+    /* For the statistics that are built on it. */
+    uint64_t serial;   /* counts updates */
+    StackTree changes; /* from the update before, if that was of this generation */
+    StackTree recent;  /* the end of the window alone, for trends */
+
+    Lens *lens;
+    Lifetime *lifetime;
+    int64_t used_nodes;
+} Profile;
+
+void profile_update(Profile *profile, const Snapshot *snapshot, const LensOptions *options);
+void profile_done(Profile *profile);

@@ -1,0 +1,27 @@
+/* What is left of the segments that the history has evicted: a bounded list of totals.
+ * Immutable while it is shared, which is by count. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "model/sample.h"
+#include "model/symbols.h"
+
+/* The lightest totals lose their process and thread, which are then 0, and at last their stack. */
+typedef struct {
+    ThreadId tid;
+    int32_t pid;
+    StackId stack;
+    States states;
+    bool is_main;
+    int64_t count, weight_ns;
+} LifetimeTotal;
+
+typedef struct {
+    atomic_int references;
+    VEC(LifetimeTotal) totals;
+} Lifetime;
+
+Lifetime *lifetime_copy(const Lifetime *lifetime); /* of NULL: an empty one */
+Lifetime *lifetime_retain(Lifetime *lifetime);     /* both accept NULL */
+void lifetime_release(Lifetime *lifetime);
