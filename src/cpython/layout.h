@@ -67,6 +67,7 @@ typedef struct {
         Offset stack_top;   /* f_stacktop, f_stackdepth, stacktop or stackpointer */
         Offset state;       /* a byte: f_executing (3.9) or f_state (3.10) */
         Offset generator;   /* f_gen, through 3.10 */
+        Offset value_stack; /* f_valuestack, through 3.10 */
         Offset tlbc_index;  /* an int, in free-threaded builds from 3.14 */
         Offset locals;      /* localsplus; also the size of the header */
     } frame;
@@ -87,11 +88,56 @@ typedef struct {
     struct {
         Offset frame; /* embedded from 3.11, a pointer before */
         Offset state; /* gi_frame_state, a byte, from 3.11 */
+        /* Not offsets but values of `state`, or through 3.10 of `frame.state`. Suspended ones lie
+         * between `created` and `running`; 3.9 has `running` alone. */
+        int32_t created, running;
+        int32_t yielded;        /* suspended with no delegate, from 3.13 */
+        int32_t delegate_depth; /* 1 when what it awaits is the top of its value stack */
     } generator;
 
     struct {
         Offset type;
+        Offset body; /* the first field after the header */
+        /* Both count backwards from the object. */
+        Offset managed_dict;   /* from 3.11 */
+        Offset managed_values; /* on 3.11 */
     } object;
+
+    struct {
+        Offset name, basic_size, flags, base, dict_offset, cached_keys;
+    } type;
+
+    struct {
+        Offset length, state;
+        Offset ascii_data;
+        Offset compact_data; /* where a string that is not compact has a pointer to its data */
+        int32_t kind_bit, compact_bit, ascii_bit; /* bit numbers in `state` */
+    } string;
+
+    struct {
+        Offset size;
+        Offset bytes, tuple; /* the items */
+        Offset list;         /* a pointer to them */
+    } sequence;
+
+    struct {
+        Offset used, mask, table;
+    } set;
+
+    struct {
+        Offset keys, values;
+        /* In the keys. */
+        Offset slot_count;             /* through 3.10 */
+        Offset log2_index_bytes, kind; /* bytes, from 3.11 */
+        Offset entry_count, indices;
+        /* In the values. */
+        Offset first_value;
+        Offset values_valid; /* a byte, from 3.13 */
+    } dict;
+
+    struct {
+        Offset closure, method_self, builtin_self;
+    } callable;
 } Layout;
 
 /* Fills the layout for the interpreter whose _PyRuntime is at `runtime`. Fails, naming the version,

@@ -7,3 +7,10 @@ libtachyon_a_SOURCES += \
 	src/cpython/strings.h
 libtachyon_a_SOURCES += src/cpython/interpreters.c
 libtachyon_a_SOURCES += src/cpython/interpreters.h
+
+libtachyon_a_SOURCES += \
+	src/cpython/layout.c \
+	src/cpython/layout_table.c \
+	src/cpython/layout_table.h \
+	src/cpython/opcodes.c \
+	src/cpython/strings.c

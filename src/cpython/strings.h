@@ -11,6 +11,11 @@ typedef enum { READ_FAILED, READ_WHOLE, READ_TRUNCATED } ReadResult;
 ReadResult string_read(const Layout *layout, Memory *memory, Address string, size_t limit,
                        Buffer *out);
 
+enum { SHORT_STRING_BYTES = 64 };
+
+/* Whether a str is `ascii`, which is at most SHORT_STRING_BYTES long. */
+bool string_equals(const Layout *layout, Memory *memory, Address string, const char *ascii);
+
 /* Replaces the buffer's contents with those of a bytes object. One over the limit fails. */
 bool bytes_read(const Layout *layout, Memory *memory, Address bytes, size_t limit_bytes,
                 Buffer *out);
