@@ -1,7 +1,7 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir) \
 	$(ZSTD_CFLAGS) $(CJSON_CFLAGS) $(ELF_CFLAGS) $(ZLIB_CFLAGS)
-AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wconversion $(WERROR)
-AM_LDFLAGS = -pthread
+AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wconversion $(HARDENING) $(WERROR)
+AM_LDFLAGS = -pthread $(HARDENING_LDFLAGS)
 ARFLAGS = cr
 LDADD = libtachyon.a $(ZSTD_LIBS) $(CJSON_LIBS) $(ELF_LIBS) $(ZLIB_LIBS) -lm
 
@@ -13,7 +13,7 @@ libtachyon_a_SOURCES =
 dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = .ci bootstrap .clang-format .clang-tidy .gitignore ruff.toml
 TESTS =
 
 include src/base/local.mk

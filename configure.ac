@@ -2,7 +2,7 @@ AC_INIT([tachyon-top], [1.0])
 AC_CONFIG_SRCDIR([src/base/ring.c])
 AC_CONFIG_AUX_DIR([aux])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([foreign subdir-objects -Wall tar-ustar])
+AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability tar-ustar])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
@@ -24,6 +24,28 @@ NEED_LIBRARY([CMOCKA], [cmocka], [libcmocka-dev])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make every warning an error])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([hardening],
+  [AS_HELP_STRING([--disable-hardening], [leave out the hardening flags, as sanitizers need])])
+
+dnl HARDEN(FLAG): uses the flag if this compiler and CPU have it.
+AC_DEFUN([HARDEN],
+  [AC_MSG_CHECKING([whether $CC accepts $1])
+   plain_cflags=$CFLAGS
+   CFLAGS="$CFLAGS -Werror $1"
+   AC_LINK_IFELSE([AC_LANG_PROGRAM([@%:@include <string.h>])],
+     [HARDENING="$HARDENING $1"; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+   CFLAGS=$plain_cflags])
+AS_IF([test "$enable_hardening" != no],
+  [HARDEN([-D_FORTIFY_SOURCE=2])
+   HARDEN([-fstack-protector-strong])
+   HARDEN([-fstack-clash-protection])
+   HARDEN([-fcf-protection])
+   HARDEN([-mbranch-protection=standard])
+   HARDEN([-fPIE])
+   HARDENING_LDFLAGS="-pie -Wl,-z,relro,-z,now,-z,noexecstack"])
+AC_SUBST([HARDENING])
+AC_SUBST([HARDENING_LDFLAGS])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
