@@ -28,7 +28,7 @@ def ran(function):
         os.chdir(folder)
         try:
             function()
-        except (Exception, pytest.skip.Exception, pytest.fail.Exception):  # noqa: BLE001
+        except (Exception, pytest.skip.Exception, pytest.fail.Exception):
             traceback.print_exc()
             return False
         finally:
