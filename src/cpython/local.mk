@@ -14,3 +14,8 @@ libtachyon_a_SOURCES += \
 	src/cpython/layout_table.h \
 	src/cpython/opcodes.c \
 	src/cpython/strings.c
+
+libtachyon_a_SOURCES += \
+	src/cpython/runtime.c \
+	src/cpython/version.c \
+	src/cpython/version.h

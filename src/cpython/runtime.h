@@ -1,6 +1,7 @@
 /* Finding the interpreter in a process, by its contents. */
 #pragma once
 
+#include "base/map.h"
 #include "cpython/layout.h"
 #include "target/process.h"
 
@@ -20,5 +21,10 @@ typedef enum {
     RUNTIME_UNREADABLE,  /* gone, or not ours to read */
 } RuntimeStatus;
 
-/* Any status but RUNTIME_FOUND comes with a message. */
+/* Any status but RUNTIME_FOUND comes with a message. `version` is set wherever it is known. */
 RuntimeStatus runtime_find(Runtime *runtime, const Process *process, Error *error);
+
+/* The same, for looking at many processes or at one many times. `plain_files` starts empty and
+ * remembers the libraries that hold no Python. Release it with map_done(). */
+RuntimeStatus runtime_search(Runtime *runtime, const Process *process, Map *plain_files,
+                             Error *error);

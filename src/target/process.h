@@ -10,14 +10,19 @@
 #include "model/sample.h"
 #include "target/memory.h"
 
+typedef struct TidCache TidCache;
+
 typedef struct {
     pid_t pid;
     int proc_fd;           /* /proc/PID */
-    int image_fd;          /* /proc/PID/mem, which stays tied to the image that it was opened on */
+    int image_fd;          /* /proc/PID/maps, which stays tied to the image that it was opened on */
     bool in_pid_namespace; /* its thread ids differ from ours */
+    TidCache *tids;        /* owned; NULL outside a PID namespace */
 } Process;
 
-/* A thread's id opens its process. A failure names the cause and the remedy. */
+/* A thread's id opens its process. A failure names the cause and the remedy, and sets errno: ESRCH
+ * for a process that is gone, EPERM for one that is not ours to read, and EAGAIN for one that is
+ * between vfork and exec. */
 bool process_open(Process *process, pid_t pid, Error *error);
 void process_close(Process *process);
 

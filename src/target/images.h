@@ -1,0 +1,26 @@
+/* The programs and libraries that a process has loaded. */
+#pragma once
+
+#include "base/vec.h"
+#include "target/elf_loaded.h"
+#include "target/process.h"
+
+typedef struct {
+    Address start, end; /* of the mapping that holds its header */
+    uint64_t file_key;  /* the same for one file in every process */
+    char *path;         /* owned; as /proc shows it */
+    bool is_program;
+    bool has_code, has_data;
+} Image;
+
+typedef VEC(Image) Images;
+
+/* The program comes first, as it does when the dynamic linker looks for a symbol. */
+Images images_list(const Process *process);
+void images_done(Images *images);
+
+/* These two read the image's file. They give an address in the process, or 0. */
+Address image_section(const Process *process, const Image *image, const LoadedElf *elf,
+                      const char *name);
+Address image_hidden_symbol(const Process *process, const Image *image, const LoadedElf *elf,
+                            const char *name);
