@@ -157,6 +157,8 @@ static RuntimeStatus examine_images(Search *search, Runtime *runtime, Map *plain
                 return refuse(search, "a 32-bit program", error);
             continue;
         }
+        if (!is_fully_mapped(search))
+            continue;
         Runtime found = {0};
         Error why = {""};
         search->symbols_hidden = false;
@@ -166,7 +168,7 @@ static RuntimeStatus examine_images(Search *search, Runtime *runtime, Map *plain
             status = examine_file(search, &found, &why);
         }
         if (status == RUNTIME_NOT_PYTHON) {
-            if (is_fully_mapped(search) && process_is_current(search->process))
+            if (process_is_current(search->process))
                 map_slot(plain_files, search->image->file_key);
         } else if (best == RUNTIME_NOT_PYTHON || status == RUNTIME_FOUND) {
             best = status;
