@@ -3,3 +3,14 @@ LDADD += $(CMOCKA_LIBS)
 TESTS += $(unit_tests)
 check_PROGRAMS += $(unit_tests)
 unit_tests =
+
+unit_tests += tests/unit/test_cursor
+tests_unit_test_cursor_SOURCES = tests/unit/test_cursor.c tests/unit/seeded.h
+unit_tests += tests/unit/test_map
+tests_unit_test_map_SOURCES = tests/unit/test_map.c tests/unit/seeded.h
+unit_tests += tests/unit/test_ring
+tests_unit_test_ring_SOURCES = tests/unit/test_ring.c tests/unit/seeded.h
+unit_tests += tests/unit/test_text
+tests_unit_test_text_SOURCES = tests/unit/test_text.c
+unit_tests += tests/unit/test_worker
+tests_unit_test_worker_SOURCES = tests/unit/test_worker.c
