@@ -1,35 +1,70 @@
-EXTRA_DIST += tests/bench tests/fuzz tests/integration
+EXTRA_DIST += \
+	tests/bench \
+	tests/data \
+	tests/fail-on-reports \
+	tests/fuzz \
+	tests/integration \
+	tests/targets
 
-run_python = TACHYON_TOP='$(abs_builddir)/tachyon-top' \
-	PYTHONPATH='$(abs_srcdir)/tests/integration' PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3
+.PHONY: bench check-sanitized check-threads fuzz unit-tests soak
 
-.PHONY: bench fuzz
+tests_source = $(abs_srcdir)/tests
+run_python = TACHYON_TOP='$(abs_builddir)/tachyon-top' PYTHONPATH='$(tests_source)/integration' \
+	PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3
 
-# make check [INTEGRATION=test_x.py] [PYTEST_FLAGS='-k x']. After the unit tests, pytest runs a
-# file to a worker, since a file shares its recordings; then those that need an idle machine.
-# Status 5 means that there is none such.
-pytest = cd '$(abs_srcdir)/tests/integration' && $(run_python) -m pytest -q -rfEs \
+# make check [INTEGRATION=test_x.py] [PYTEST_FLAGS='-k x']
+# After the unit tests, pytest gives whole files to its workers, since a file's tests share their
+# recordings. Then come those that need an idle machine; status 5 means that there is none.
+pytest = cd '$(tests_source)/integration' && $(run_python) -m pytest -q -rfEs \
 	-p no:cacheprovider $(PYTEST_FLAGS) $(INTEGRATION)
 check-local: check-TESTS
 	$(pytest) -m 'not alone' -n 4 --dist loadfile
 	$(pytest) -m alone || test $$? = 5
+
+unit-tests: $(check_PROGRAMS)
+
+# The installed program profiles a real one.
+installcheck-local:
+	'$(DESTDIR)$(bindir)/tachyon-top' run --collapsed -o - -m timeit 'sorted(range(1000))' \
+		| grep -q 'timeit.py:main:'
+
+# Two more builds, inside this one. The first has libFuzzer's counters too.
+configure_sanitized = mkdir -p $(@D) && cd $(@D) && \
+	'$(abs_srcdir)/configure' --quiet --disable-hardening CC=clang
+sanitized/Makefile:
+	$(configure_sanitized) \
+		CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
+thread-sanitized/Makefile:
+	$(configure_sanitized) CFLAGS='-O0 -g -fsanitize=thread'
+
+check-sanitized: all sanitized/Makefile
+	$(srcdir)/tests/fail-on-reports $(MAKE) -C sanitized check
+
+threaded_tests = test_soak.py
+check-threads: all thread-sanitized/Makefile
+	$(srcdir)/tests/fail-on-reports $(MAKE) -C thread-sanitized check \
+		INTEGRATION='$(or $(INTEGRATION),$(threaded_tests))'
+
+# make fuzz [FUZZ='NAME...'] [FUZZ_SECONDS=600]
+fuzz: all sanitized/Makefile
+	+$(srcdir)/tests/fuzz/run $(FUZZ)
+
+# Only the sanitized build can make these.
+fuzz/%: $(srcdir)/tests/fuzz/fuzz_%.c libtachyon.a
+	$(AM_V_at)mkdir -p fuzz
+	$(AM_V_CCLD)$(COMPILE) -fsanitize=fuzzer $(AM_LDFLAGS) -o $@ $< $(LDADD)
 
 # make bench [BENCH='NAME...']
 bench: all
 	$(srcdir)/bootstrap peers
 	$(run_python) $(srcdir)/tests/bench/run.py $(BENCH)
 
-# make fuzz [FUZZ='NAME...'] [FUZZ_SECONDS=600]
-fuzz: all sanitized/Makefile
-	$(srcdir)/tests/fuzz/run $(FUZZ)
+SOAK_MINUTES ?= 30
+soak: all
+	$(run_python) $(srcdir)/tests/integration/soak.py $(SOAK_MINUTES)
 
-# A second build, under AddressSanitizer and UndefinedBehaviorSanitizer, with libFuzzer's counters.
-sanitized/Makefile:
-	mkdir -p sanitized
-	cd sanitized && '$(abs_srcdir)/configure' --quiet --disable-hardening CC=clang \
-		CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
+dist-hook:
+	find '$(distdir)' -name __pycache__ -prune -exec rm -rf {} +
 
-# Only that build can make these.
-fuzz/%: $(srcdir)/tests/fuzz/fuzz_%.c libtachyon.a
-	$(AM_V_at)mkdir -p fuzz
-	$(AM_V_CCLD)$(COMPILE) -fsanitize=fuzzer $(AM_LDFLAGS) -o $@ $< $(LDADD)
+distclean-local:
+	rm -rf sanitized thread-sanitized

@@ -15,7 +15,7 @@ WORKLOADS = TESTS / "bench" / "workloads"
 PROGRAM = Path(os.environ.get("TACHYON_TOP", ROOT / "build" / "tachyon-top")).resolve()
 BUILD = PROGRAM.parent
 # Sanitizers cannot run under a cap on memory or with a preloaded library. This build has none.
-PLAIN_PROGRAM = BUILD.parent / PROGRAM.name if BUILD.name == "sanitized" else PROGRAM
+PLAIN_PROGRAM = BUILD.parent / PROGRAM.name if BUILD.name.endswith("sanitized") else PROGRAM
 CACHE = Path(
     os.environ.get("TACHYON_TOP_CACHE")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tachyon-top")
