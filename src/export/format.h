@@ -22,6 +22,7 @@ typedef struct {
     bool no_summary;
     bool to_terminal; /* set by export_run(): the output is a terminal */
     bool to_stdout;   /* set by export_run() */
+    bool empty;       /* set by export_run(): no sample passes the lens. Tell the user */
 } Export;
 
 typedef struct {
@@ -32,15 +33,31 @@ typedef struct {
     const char *open_with; /* how to look at the result */
     char key;              /* in the live view; 0 for none */
     bool is_binary;        /* refused on a terminal */
+    bool is_gzipped;       /* whatever its name; the writer writes plain bytes */
     bool is_page;          /* --browser opens it */
     bool needs_baseline;
     bool prints_by_default; /* with no -o it goes to standard output */
-    /* One of these two. Errors in writing to `out` are noticed by the caller. */
+    /* One of these two. Errors in writing to `out`, which has no descriptor, are noticed by the
+     * caller. The folder is empty and private, and takes files but no subfolders. */
     bool (*write)(const Export *export, FILE *out, Error *error);
     bool (*write_folder)(const Export *export, int folder_fd, Error *error);
 } Format;
+
+/* A format is a file that defines FORMAT_ID, and a line here. The first is the default. */
+/* clang-format off */
+#define FORMAT_LIST(X) \
+    X(COLLAPSED) \
+    /* in the order of the help and the menu */
+/* clang-format on */
+
+#define X(id) extern const Format FORMAT_##id;
+FORMAT_LIST(X)
+#undef X
 
 extern const Format *const FORMATS[];
 extern const size_t FORMAT_COUNT;
 
 const Format *format_find(const char *name); /* NULL when there is none */
+
+/* Why an empty export is empty, as a sentence with no full stop. */
+const char *export_why_empty(const Export *export);

@@ -7,7 +7,9 @@ typedef struct Output Output;
 
 /* Call it before sampling, so that an unwritable path is reported first. `path` is NULL for the
  * default, which never overwrites; "-" for standard output; a folder, to take the default name
- * there; or a file, which is gzipped when it ends in .gz. */
+ * there; or a file, which is gzipped when it ends in .gz. A pipe or a device is written in place,
+ * and a symbolic link is followed. For a format that is a folder, `path` is that folder, and its
+ * other files are left alone. */
 Output *output_open(const Format *format, const char *path, int32_t pid, Error *error);
 
 /* Writes the export and gives it its name. A closed pipe is no failure. */

@@ -71,10 +71,11 @@ typedef struct {
 
 /* What holds for a whole run. */
 typedef struct {
-    int64_t start_wall_ns; /* since the Unix epoch; 0 when unknown */
-    int64_t interval_ns;   /* as requested at the start */
-    int32_t pid;           /* the process that was asked for; 0 when unknown */
-    Mode mode;             /* as requested: the default for a replay */
-    AsyncMode async;       /* likewise */
+    int64_t start_wall_ns;     /* since the Unix epoch; 0 when unknown */
+    int64_t interval_ns;       /* as requested at the start */
+    int32_t pid;               /* the process that was asked for; 0 when unknown */
+    Mode mode;                 /* as requested: the default for a replay */
+    AsyncMode async;           /* likewise */
+    bool hide_gc, main_thread; /* likewise */
     bool subprocesses, opcodes, native;
 } RunInfo;

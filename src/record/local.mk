@@ -1,2 +1,4 @@
 libtachyon_a_SOURCES += \
-	src/record/recording.h
+	src/record/recording.h \
+	src/record/sink.c \
+	src/record/sink.h

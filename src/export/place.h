@@ -1,0 +1,21 @@
+/* The place in the file system where an export ends up. It is written under a hidden name in the
+ * same folder, the draft, and renamed once it is whole. All of these set errno when they fail. */
+#pragma once
+
+#include <stdbool.h>
+
+typedef struct {
+    char *path;     /* owned; its last part is no symbolic link */
+    char *draft;    /* owned; NULL while there is none */
+    bool is_folder; /* of files, with no subfolders */
+    /* With a default name, where in `path` a number goes if the name is taken. Otherwise 0. */
+    int number_at;
+} Place;
+
+/* Where a chain of symbolic links leads, whether or not that exists; the caller frees it. NULL for
+ * a link such as /dev/stdout, which stands for an open file rather than for a name. */
+char *place_follow_links(const char *path);
+
+int place_begin(Place *place);    /* makes the draft; the caller closes the descriptor */
+bool place_commit(Place *place);  /* `path` is final afterwards */
+void place_abandon(Place *place); /* removes the draft, if there is one */
