@@ -2,17 +2,16 @@
  * the history within its budget. Any thread may call these. */
 #pragma once
 
+#include "analysis/history.h"
 #include "model/feed.h"
-#include "model/source.h"
-
-typedef void SegmentHandler(void *context, const Segment *segment);
 
 typedef struct {
     RunInfo run;
     int64_t origin_ns;    /* the run's start on the clock */
     size_t history_bytes; /* for segments, and for symbols beyond their first few megabytes */
     int64_t stall_ns;     /* a loop held for longer is an event */
-    /* Optional. Called on the aggregation thread, in order; they must not wait for a disk. */
+    /* Optional. Called in order and one at a time, on the aggregation thread or within one of
+     * the calls below. They must not wait for a disk, or call the aggregator. */
     SegmentHandler *on_sealed, *on_evicted;
     void *context;
 } AggregatorOptions;

@@ -58,7 +58,7 @@ void stack_tree_done(StackTree *tree);
 
 /* Depth first, without recursion: yields every node but the root twice, entering and leaving.
  *
- *     for (StackWalk walk = {tree}; stack_walk_next(&walk);)
+ *     for (StackWalk walk = {.tree = tree}; stack_walk_next(&walk);)
  */
 typedef struct {
     const StackTree *tree;

@@ -1,0 +1,28 @@
+/* Turns one process's ticks and mail into segments. The cost is for each change, not for each
+ * thread at each tick. It takes no lock and reads no clock. */
+#pragma once
+
+#include "analysis/stack_tree.h"
+#include "model/feed.h"
+#include "model/segment.h"
+
+typedef struct Builder Builder;
+
+/* `scratch` is an empty tree that builders on one thread may share. */
+Builder *builder_new(const ProcessInfo *process, const Symbols *symbols, int64_t stall_ns,
+                     StackTree *scratch);
+void builder_free(Builder *builder);
+
+void builder_set_capture(Builder *builder, const CaptureInfo *capture);
+void builder_add_tick(Builder *builder, const Buffer *record); /* a FEED_TICK */
+void builder_add_mail(Builder *builder, const Mail *mail);
+void builder_count(Builder *builder, Counter counter, uint64_t amount);
+
+/* Whether to seal before anything of that time is added: a new second, or a large segment. */
+bool builder_is_due(const Builder *builder, int64_t time_ns);
+
+/* The finished segment. The builder goes on with an empty one. */
+Segment *builder_seal(Builder *builder, bool is_last);
+
+/* An open copy of the segment so far, or NULL when it would say nothing. */
+Segment *builder_peek(Builder *builder);

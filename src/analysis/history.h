@@ -1,0 +1,37 @@
+/* The sealed segments, under a byte budget, and what is left of those that were evicted. It takes
+ * no lock. A zeroed History is empty; set its first members before use. */
+#pragma once
+
+#include "base/map.h"
+#include "model/source.h"
+
+enum {
+    HISTORY_FREE_SYMBOL_BYTES = 8 << 20, /* symbols beyond this count against the budget */
+    LIFETIME_LIMIT = 1 << 16,            /* totals */
+};
+
+typedef void SegmentHandler(void *context, const Segment *segment);
+
+typedef struct {
+    Symbols *symbols;
+    size_t budget_bytes;
+    SegmentHandler *on_evicted; /* optional */
+    void *context;
+
+    VEC(Segment *) segments; /* the owned references are those from `oldest` on */
+    size_t oldest;
+    size_t size_bytes;
+    Counters counters;
+    Lifetime *lifetime;
+    Map total_of; /* by a hash of its key: a lifetime total's index, plus 1 */
+} History;
+
+/* Takes the reference. The newest segment is kept whatever its size. */
+void history_add(History *history, Segment *segment);
+void history_done(History *history);
+
+/* Fills all of a zeroed snapshot but its `run`. */
+void history_snapshot(const History *history, Snapshot *snapshot);
+
+/* Takes the reference, and widens the snapshot's times and counters to cover the segment. */
+void snapshot_add(Snapshot *snapshot, Segment *segment);
