@@ -38,11 +38,13 @@ typedef struct {
     uint32_t at, origin; /* stack nodes: where the path has got to, and whose tally it carries */
 } CallMember;
 
+typedef VEC(CallMember) CallMembers;
+
 typedef struct {
     VEC(CallNode) nodes; /* they move when call_tree_children() is called: keep indexes */
     const Profile *profile;
     CallShape shape;
-    VEC(CallMember) members;
+    CallMembers members;
 } CallTree;
 
 /* Leaves just the root. Call it after every profile_update(); it borrows the profile. */

@@ -6,7 +6,7 @@
 
 typedef struct {
     FunctionId function; /* the caller or callee; otherwise the function itself */
-    int32_t line;        /* of the call, in the caller's file, where it is heaviest; or the line */
+    int32_t line;        /* the line; or that of the heaviest call, in the caller's file */
     FrameId frame;       /* for an instruction: its opcode and columns */
     Tally self, total;   /* `self`: while the function itself was the leaf */
 } DetailRow;

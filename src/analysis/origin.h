@@ -18,7 +18,10 @@ Origin origin_of(const Symbols *symbols, FunctionId function);
  * 0 when the stack has no Python frame. */
 FrameId origin_blame(const Symbols *symbols, StackId stack);
 
-/* As origin_blame(), where a line answers only for the library calls that stay within a few
- * files: `json.dumps(x)` does, and the line that starts a framework does not. 0 for the event
- * loop's own work. */
-FrameId origin_blame_closely(const Symbols *symbols, StackId stack);
+/* Likewise, among the frames above the first `floor`: a task's depth keeps it within the task,
+ * also under a loop that has no Python frames. */
+FrameId origin_blame_above(const Symbols *symbols, StackId stack, uint32_t floor);
+
+/* Likewise, where a line answers only for library calls that stay within a few files:
+ * `json.dumps(x)` does, and the line that starts a framework does not. */
+FrameId origin_blame_closely(const Symbols *symbols, StackId stack, uint32_t floor);

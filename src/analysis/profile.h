@@ -17,13 +17,14 @@ typedef struct {
     Window window;
 
     /* For the statistics that are built on it. */
-    uint64_t serial;   /* counts updates */
-    StackTree changes; /* from the update before, if that was of this generation */
-    StackTree recent;  /* the end of the window alone, for trends */
+    uint64_t serial; /* goes up by 1 at an update that `changes` describes, else by more */
+    StackTree changes;
+    StackTree recent; /* the end of the window alone, for trends */
 
     Lens *lens;
     Lifetime *lifetime;
     int64_t used_nodes;
+    size_t fresh_symbol_bytes; /* of the lens, after its first update */
 } Profile;
 
 void profile_update(Profile *profile, const Snapshot *snapshot, const LensOptions *options);

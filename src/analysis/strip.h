@@ -7,7 +7,7 @@
 
 typedef struct {
     bool sampled;
-    double busy; /* from 0 to 1: threads on a CPU, as a share of one core for each process */
+    double busy; /* from 0 to 1: CPU, of one core or of the busiest cell if that is more */
     bool stall, gc_pause;
 } StripCell;
 
@@ -16,6 +16,7 @@ typedef struct {
     int64_t start_ns, end_ns;
 
     Window window;
+    Lens *lens;
     Map busy_ns; /* by segment */
 } Strip;
 

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct SummarySums SummarySums;
 
 typedef struct {
-    VEC(ProcessRow) processes; /* each before its children. Clear options.pid to get them all */
+    VEC(ProcessRow) processes; /* each before its children; all, whatever options.pid */
 
     /* The process chosen, or else the run's own, or else any. NULL before the first segment. */
     const ProcessInfo *process;

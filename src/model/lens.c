@@ -62,19 +62,6 @@ static bool window_meets(const LensOptions *options, int64_t start_ns, int64_t e
            (!options->to_ns || start_ns <= options->to_ns);
 }
 
-static uint32_t ticks_until(const Segment *segment, int64_t time_ns)
-{
-    size_t low = 0;
-    for (size_t high = segment->ticks.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (segment->ticks.items[middle].time_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (uint32_t)low;
-}
-
 bool lens_enter(Lens *lens, const Segment *segment)
 {
     const LensOptions *options = &lens->options;
@@ -83,9 +70,12 @@ bool lens_enter(Lens *lens, const Segment *segment)
         !window_meets(options, segment->start_ns, segment->end_ns))
         return false;
     lens->segment = segment;
-    lens->first_tick = options->from_ns ? ticks_until(segment, options->from_ns) : 0;
-    lens->end_tick =
-        options->to_ns ? ticks_until(segment, options->to_ns) : (uint32_t)segment->ticks.count;
+    lens->first_tick =
+        options->from_ns ? ticks_until(segment->ticks.items, segment->ticks.count, options->from_ns)
+                         : 0;
+    lens->end_tick = options->to_ns
+                         ? ticks_until(segment->ticks.items, segment->ticks.count, options->to_ns)
+                         : (uint32_t)segment->ticks.count;
     lens->next_run = lens->next_census = lens->next_task = 0;
     lens->last_thread = NULL;
     map_clear(&lens->lineages);

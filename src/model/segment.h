@@ -94,5 +94,8 @@ static inline int64_t ticks_weight_ns(const Tick *ticks, uint32_t count)
     return ticks[count - 1].earlier_ns + ticks[count - 1].weight_ns - ticks[0].earlier_ns;
 }
 
+/* How many of the ticks are no later than a time. */
+uint32_t ticks_until(const Tick *ticks, size_t count, int64_t time_ns);
+
 /* The newest census that the segment knows, or NULL. */
 Census *segment_latest_census(const Segment *segment);

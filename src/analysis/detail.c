@@ -1,0 +1,133 @@
+#include "analysis/detail.h"
+
+#include "base/map.h"
+
+typedef struct {
+    uint32_t on_path; /* how many of its frames the walk is within */
+    int64_t heaviest_call;
+} RowState;
+
+/* One list of rows while it is being counted. */
+typedef struct {
+    DetailRows *rows;
+    Map index_of; /* by key: an index, plus 1 */
+    VEC(RowState) states;
+} Column;
+
+static void visit(Column *column, uint64_t key, DetailRow row, const StackWalk *walk, bool is_own)
+{
+    uint64_t *known = map_slot(&column->index_of, key);
+    if (!*known) {
+        vec_push(column->rows, row);
+        *known = column->rows->count;
+    }
+    vec_extend(&column->states, column->rows->count);
+    RowState *state = &column->states.items[*known - 1];
+    DetailRow *sum = &column->rows->items[*known - 1];
+    if (walk->leaving) {
+        state->on_path--;
+        return;
+    }
+    if (is_own)
+        tally_add(&sum->self, &walk->node->self);
+    if (state->on_path++ == 0)
+        tally_add(&sum->total, &walk->node->total);
+    if (walk->node->total.count > state->heaviest_call) {
+        state->heaviest_call = walk->node->total.count;
+        sum->line = row.line;
+    }
+}
+
+static int compare_weights(const DetailRow *left, const DetailRow *right)
+{
+    int order = COMPARE(right->total.ns[MEASURE_TIME], left->total.ns[MEASURE_TIME]);
+    return order ? order
+                 : COMPARE(right->total.ns[MEASURE_WAITING], left->total.ns[MEASURE_WAITING]);
+}
+
+static int compare_heaviest(const void *left, const void *right)
+{
+    const DetailRow *first = left;
+    const DetailRow *second = right;
+    int order = compare_weights(first, second);
+    return order ? order
+                 : COMPARE(pair_key(first->function, first->frame),
+                           pair_key(second->function, second->frame));
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    int order = COMPARE(((const DetailRow *)left)->line, ((const DetailRow *)right)->line);
+    return order ? order : compare_heaviest(left, right);
+}
+
+static int32_t hottest_line(const DetailRows *lines)
+{
+    const DetailRow *hottest = NULL;
+    for (size_t at = 0; at < lines->count; at++)
+        if (lines->items[at].line != NO_LINE &&
+            (!hottest || compare_weights(&lines->items[at], hottest) < 0))
+            hottest = &lines->items[at];
+    return hottest ? hottest->line : NO_LINE;
+}
+
+enum { WHOLE, LINES, OPCODES, CALLERS, CALLEES, COLUMN_COUNT };
+
+static void visit_node(Column *columns, const Symbols *symbols, const StackWalk *walk,
+                       FunctionId function)
+{
+    const StackNode *node = walk->node;
+    const StackNode *caller = &walk->tree->nodes.items[node->parent];
+    if (node->parent && caller->function == function)
+        visit(&columns[CALLEES], node->function,
+              (DetailRow){.function = node->function, .line = caller->line}, walk,
+              node->function == function);
+    if (node->function != function)
+        return;
+    DetailRow row = {.function = function, .line = node->line};
+    visit(&columns[WHOLE], 0, row, walk, true);
+    visit(&columns[LINES], (uint64_t)node->line, row, walk, true);
+    row.frame = symbols_stack(symbols, node->stack)->frame;
+    if (symbols_frame(symbols, row.frame)->opcode)
+        visit(&columns[OPCODES], row.frame, row, walk, true);
+    if (node->parent)
+        visit(&columns[CALLERS], caller->function,
+              (DetailRow){.function = caller->function, .line = caller->line}, walk, true);
+}
+
+void detail_update(Detail *detail, const Profile *profile, FunctionId function)
+{
+    detail_done(detail);
+    DetailRows whole = {0};
+    Column columns[COLUMN_COUNT] = {{.rows = &whole},
+                                    {.rows = &detail->lines},
+                                    {.rows = &detail->opcodes},
+                                    {.rows = &detail->callers},
+                                    {.rows = &detail->callees}};
+    for (StackWalk walk = {.tree = &profile->stacks}; stack_walk_next(&walk);)
+        if (walk.node->total.count)
+            visit_node(columns, profile->symbols, &walk, function);
+    if (whole.count) {
+        detail->self = whole.items[0].self;
+        detail->total = whole.items[0].total;
+    }
+    vec_sort(&detail->lines, compare_lines);
+    vec_sort(&detail->opcodes, compare_lines);
+    vec_sort(&detail->callers, compare_heaviest);
+    vec_sort(&detail->callees, compare_heaviest);
+    detail->hottest_line = hottest_line(&detail->lines);
+    for (int column = 0; column < COLUMN_COUNT; column++) {
+        map_done(&columns[column].index_of);
+        vec_done(&columns[column].states);
+    }
+    vec_done(&whole);
+}
+
+void detail_done(Detail *detail)
+{
+    vec_done(&detail->lines);
+    vec_done(&detail->opcodes);
+    vec_done(&detail->callers);
+    vec_done(&detail->callees);
+    *detail = (Detail){0};
+}

@@ -1,0 +1,124 @@
+#include "analysis/functions.h"
+
+#include <math.h>
+
+#include "base/alloc.h"
+
+#define SMALLEST_TREND 0.02 /* of the whole */
+#define TREND_SIGMAS 3
+
+typedef struct {
+    FunctionRow row;
+    uint32_t on_path; /* how many of its frames the walk is within */
+    int64_t recent_ns;
+} Sum;
+
+struct FunctionSums {
+    const Profile *profile;
+    uint64_t serial;
+    bool by_line;
+    VEC(Sum) sums;
+    Map index_of; /* by key: an index, plus 1 */
+    VEC(uint32_t) path;
+};
+
+static uint32_t sum_of(FunctionSums *sums, const StackNode *node)
+{
+    int32_t line = sums->by_line ? node->line : NO_LINE;
+    uint64_t key = pair_key(node->function, (uint32_t)line);
+    uint64_t *known = map_slot(&sums->index_of, key);
+    if (!*known) {
+        vec_push(&sums->sums, (Sum){.row = {.key = key, .function = node->function, .line = line}});
+        *known = sums->sums.count;
+    }
+    return (uint32_t)*known - 1;
+}
+
+static void add_tree(FunctionSums *sums, const StackTree *tree)
+{
+    for (StackWalk walk = {.tree = tree}; stack_walk_next(&walk);) {
+        if (walk.leaving) {
+            sums->sums.items[sums->path.items[--sums->path.count]].on_path--;
+            continue;
+        }
+        uint32_t index = sum_of(sums, walk.node);
+        vec_push(&sums->path, index);
+        Sum *sum = &sums->sums.items[index];
+        tally_add(&sum->row.self, &walk.node->self);
+        if (sum->on_path++ == 0)
+            tally_add(&sum->row.total, &walk.node->total);
+    }
+}
+
+static Trend trend_of(const Sum *sum, const Tally *whole, const Tally *recent)
+{
+    int64_t recent_ns = recent->ns[MEASURE_TIME];
+    int64_t before_ns = whole->ns[MEASURE_TIME] - recent_ns;
+    if (recent_ns <= 0 || before_ns <= 0)
+        return TREND_STEADY;
+    int64_t self_ns = sum->row.self.ns[MEASURE_TIME];
+    double rise =
+        share_of(sum->recent_ns, recent_ns) - share_of(self_ns - sum->recent_ns, before_ns);
+    if (fabs(rise) < SMALLEST_TREND)
+        return TREND_STEADY;
+    /* The variance of the difference between two sampled proportions. */
+    double share = share_of(self_ns, whole->ns[MEASURE_TIME]);
+    double variance =
+        share * (1 - share) / (double)recent->count * (1 + (double)recent_ns / (double)before_ns);
+    if (rise * rise < TREND_SIGMAS * TREND_SIGMAS * variance)
+        return TREND_STEADY;
+    return rise > 0 ? TREND_RISING : TREND_FALLING;
+}
+
+static void make_rows(FunctionTable *table, const Profile *profile)
+{
+    FunctionSums *sums = table->sums;
+    for (size_t at = 1; at < profile->recent.nodes.count; at++) {
+        const StackNode *node = &profile->recent.nodes.items[at];
+        if (node->self.count) {
+            uint32_t index = sum_of(sums, node);
+            sums->sums.items[index].recent_ns += node->self.ns[MEASURE_TIME];
+        }
+    }
+    Tally recent = stack_tree_total(&profile->recent);
+    table->rows.count = 0;
+    for (size_t at = 0; at < sums->sums.count; at++) {
+        Sum *sum = &sums->sums.items[at];
+        if (sum->row.total.count) {
+            sum->row.trend = trend_of(sum, &profile->total, &recent);
+            vec_push(&table->rows, sum->row);
+        }
+        sum->recent_ns = 0;
+    }
+}
+
+void functions_update(FunctionTable *table, const Profile *profile, bool by_line)
+{
+    if (!table->sums)
+        table->sums = alloc_zeroed(1, sizeof *table->sums);
+    FunctionSums *sums = table->sums;
+    if (sums->profile != profile || sums->by_line != by_line ||
+        profile->serial - sums->serial > 1) {
+        sums->profile = profile;
+        sums->by_line = by_line;
+        sums->sums.count = 0;
+        map_clear(&sums->index_of);
+        add_tree(sums, &profile->stacks);
+    } else if (profile->serial != sums->serial) {
+        add_tree(sums, &profile->changes);
+    }
+    sums->serial = profile->serial;
+    make_rows(table, profile);
+}
+
+void functions_done(FunctionTable *table)
+{
+    if (table->sums) {
+        vec_done(&table->sums->sums);
+        vec_done(&table->sums->path);
+        map_done(&table->sums->index_of);
+        free(table->sums);
+    }
+    vec_done(&table->rows);
+    table->sums = NULL;
+}
