@@ -1,4 +1,5 @@
 libtachyon_a_SOURCES += \
+	src/export/binary.c \
 	src/export/collapsed.c \
 	src/export/format.c \
 	src/export/format.h \

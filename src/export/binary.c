@@ -1,0 +1,47 @@
+/* A .ttop made from the history or from another recording. It takes whole segments: of the lens,
+ * only the choice of process and the window leave any out, and the rest becomes the defaults of a
+ * replay. */
+#include "export/format.h"
+#include "record/writer.h"
+
+static void flush(Buffer *bytes, FILE *out)
+{
+    fwrite(bytes->items, 1, bytes->count, out);
+    bytes->count = 0;
+}
+
+static bool write_binary(const Export *export, FILE *out, Error *error)
+{
+    Source *source = export->source;
+    RunInfo run = source->run;
+    run.mode = export->lens.mode;
+    run.async = export->lens.async;
+    run.hide_gc = export->lens.hide_gc;
+    run.main_thread = export->lens.main_thread;
+
+    Buffer bytes = {0};
+    Writer *writer = writer_start(&run, source->symbols, !export->uncompressed, &bytes);
+    Lens *lens = lens_new(source->symbols, &export->lens);
+    bool fits = true;
+    for (Segment *segment; fits && !ferror(out) && (segment = source->next(source));) {
+        fits = !lens_enter(lens, segment) || writer_add(writer, segment, &bytes);
+        flush(&bytes, out);
+        segment_release(segment);
+    }
+    lens_free(lens);
+    writer_finish(writer, 0, &bytes);
+    flush(&bytes, out);
+    vec_done(&bytes);
+    return fits || error_set(error, "a second of this run is over the limits of a recording (see "
+                                    "tachyon-top(5)): lower the sampling rate");
+}
+
+const Format FORMAT_BINARY = {
+    .name = "binary",
+    .stem = "binary",
+    .extension = "ttop",
+    .summary = "a recording, to browse or convert later",
+    .open_with = "open it with tachyon-top replay --live",
+    .is_binary = true,
+    .write = write_binary,
+};

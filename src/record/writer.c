@@ -1,0 +1,357 @@
+#include "record/writer.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "record/chunk.h"
+#include "record/columns.h"
+
+struct Writer {
+    const Symbols *symbols;
+    ZSTD_CCtx *zstd;
+    uint64_t segment_count;
+    Map census_times; /* by pid: when the last census that was written was taken */
+
+    /* Of the chunk being made. It numbers the symbols that it uses from 1, in the order met. */
+    Buffer columns[COLUMN_COUNT];
+    Map strings, functions, frames, stacks;
+    VEC(StackId) unnumbered;
+    TaskId last_task;
+    size_t census_task_count, await_count;
+};
+
+static void put(Writer *writer, Column column, uint64_t value)
+{
+    buffer_add_varint(&writer->columns[column], value);
+}
+
+static void put_signed(Writer *writer, Column column, int64_t value)
+{
+    buffer_add_zigzag(&writer->columns[column], value);
+}
+
+static void put_text(Writer *writer, Column column, const char *text)
+{
+    buffer_pool_text(&writer->columns[column], text);
+}
+
+static void put_task_id(Writer *writer, TaskId id)
+{
+    put_signed(writer, COLUMN_TASK_IDS, (int64_t)(id - writer->last_task));
+    writer->last_task = id;
+}
+
+/* Sets `*number`, and says whether the id is new to this chunk. */
+static bool assign_number(Map *numbers, uint32_t id, uint64_t *number)
+{
+    uint64_t *slot = id ? map_slot(numbers, id) : NULL;
+    bool is_new = slot && !*slot;
+    if (is_new)
+        *slot = numbers->count;
+    *number = slot ? *slot : 0;
+    return is_new;
+}
+
+static uint64_t string_number(Writer *writer, StringId id)
+{
+    uint64_t number;
+    if (assign_number(&writer->strings, id, &number))
+        put_text(writer, COLUMN_STRINGS, symbols_string(writer->symbols, id));
+    return number;
+}
+
+static uint64_t function_number(Writer *writer, FunctionId id)
+{
+    uint64_t number;
+    if (assign_number(&writer->functions, id, &number)) {
+        const Function *function = symbols_function(writer->symbols, id);
+        put(writer, COLUMN_FUNCTIONS, function->kind);
+        put(writer, COLUMN_FUNCTIONS, string_number(writer, function->name));
+        put(writer, COLUMN_FUNCTIONS, string_number(writer, function->file));
+        put_signed(writer, COLUMN_FUNCTIONS, function->first_line);
+    }
+    return number;
+}
+
+static uint64_t frame_number(Writer *writer, FrameId id)
+{
+    uint64_t number;
+    if (assign_number(&writer->frames, id, &number)) {
+        const Frame *frame = symbols_frame(writer->symbols, id);
+        put(writer, COLUMN_FRAMES, function_number(writer, frame->function));
+        put_signed(writer, COLUMN_FRAMES, frame->line);
+        put_signed(writer, COLUMN_FRAMES, (int64_t)frame->end_line - frame->line);
+        put_signed(writer, COLUMN_FRAMES, frame->column);
+        put_signed(writer, COLUMN_FRAMES, frame->end_column);
+        put(writer, COLUMN_FRAMES, string_number(writer, frame->opcode));
+    }
+    return number;
+}
+
+static uint64_t stack_number(Writer *writer, StackId id)
+{
+    const uint64_t *known = NULL;
+    for (; id && !(known = map_find(&writer->stacks, id));
+         id = symbols_stack(writer->symbols, id)->parent)
+        vec_push(&writer->unnumbered, id);
+    uint64_t number = known ? *known : 0;
+    while (writer->unnumbered.count) {
+        id = writer->unnumbered.items[--writer->unnumbered.count];
+        uint64_t parent = number;
+        assign_number(&writer->stacks, id, &number);
+        put(writer, COLUMN_STACK_PARENTS, number - parent);
+        put(writer, COLUMN_STACK_FRAMES,
+            frame_number(writer, symbols_stack(writer->symbols, id)->frame));
+    }
+    return number;
+}
+
+static void put_run_info(Writer *writer, const RunInfo *run)
+{
+    put_signed(writer, COLUMN_RUN_INFO, run->start_wall_ns);
+    put_signed(writer, COLUMN_RUN_INFO, run->interval_ns);
+    put(writer, COLUMN_RUN_INFO, (uint32_t)run->pid);
+    put(writer, COLUMN_RUN_INFO, run->mode);
+    put(writer, COLUMN_RUN_INFO, run->async);
+    put(writer, COLUMN_RUN_INFO,
+        (run->hide_gc ? RUN_HIDES_GC : 0U) | (run->main_thread ? RUN_MAIN_THREAD : 0U) |
+            (run->subprocesses ? RUN_SUBPROCESSES : 0U) | (run->opcodes ? RUN_OPCODES : 0U) |
+            (run->native ? RUN_NATIVE : 0U));
+}
+
+static void put_process(Writer *writer, const ProcessInfo *process)
+{
+    put(writer, COLUMN_HEAD, (uint32_t)process->pid);
+    put(writer, COLUMN_HEAD, (uint32_t)process->parent_pid);
+    put(writer, COLUMN_HEAD, process->hexversion);
+    put(writer, COLUMN_HEAD, process->free_threaded);
+    put_signed(writer, COLUMN_HEAD, process->started_wall_ns);
+    put_text(writer, COLUMN_HEAD, process->version);
+    put_text(writer, COLUMN_HEAD, process->command);
+    put_text(writer, COLUMN_HEAD, process->directory);
+}
+
+static void put_head(Writer *writer, const Segment *segment)
+{
+    put_signed(writer, COLUMN_HEAD, segment->start_ns);
+    put_signed(writer, COLUMN_HEAD, segment->end_ns);
+    put_signed(writer, COLUMN_HEAD, segment->own_cpu_ns);
+    put(writer, COLUMN_HEAD, segment->is_last);
+    put_process(writer, &segment->process);
+    put(writer, COLUMN_HEAD, segment->capture.method);
+    put(writer, COLUMN_HEAD, segment->capture.known_states);
+    put_signed(writer, COLUMN_HEAD, segment->capture.interval_ns);
+    put_text(writer, COLUMN_HEAD, segment->capture.reason);
+    for (size_t at = 0; at < COUNTER_COUNT; at++) {
+        if (segment->counters.of[at]) {
+            put_text(writer, COLUMN_HEAD, COUNTER_INFO[at].key);
+            put(writer, COLUMN_HEAD, segment->counters.of[at]);
+        }
+    }
+    put_text(writer, COLUMN_HEAD, "");
+}
+
+static void put_ticks(Writer *writer, const Segment *segment)
+{
+    put(writer, COLUMN_HEAD, segment->ticks.count);
+    int64_t before_us = segment->start_ns / NS_PER_US;
+    int64_t usual_us = 0;
+    for (size_t at = 0; at < segment->ticks.count; at++) {
+        int64_t gap_us = segment->ticks.items[at].time_ns / NS_PER_US - before_us;
+        int64_t weight_us = segment->ticks.items[at].weight_ns / NS_PER_US;
+        vec_push(&writer->columns[COLUMN_GAP_LOW_BYTES], (char)gap_us);
+        put_signed(writer, COLUMN_GAP_HIGH_BITS, gap_us >> 8);
+        /* A weight is the gap but for a missed tick, or a constant in one of Tachyon's runs. */
+        put(writer, COLUMN_WEIGHTS,
+            weight_us == gap_us     ? 0
+            : weight_us == usual_us ? 1
+                                    : (uint64_t)weight_us + 2);
+        usual_us = weight_us == gap_us ? usual_us : weight_us;
+        before_us += gap_us;
+    }
+}
+
+static void put_threads_and_tasks(Writer *writer, const Segment *segment)
+{
+    put(writer, COLUMN_HEAD, segment->threads.count);
+    ThreadId before = 0;
+    for (size_t at = 0; at < segment->threads.count; at++) {
+        const Thread *thread = &segment->threads.items[at];
+        put_signed(writer, COLUMN_THREADS, (int64_t)(thread->tid - before));
+        put(writer, COLUMN_THREADS, thread->interpreter);
+        put(writer, COLUMN_THREADS, thread->is_main);
+        put_text(writer, COLUMN_NAMES, segment_text(segment, thread->name));
+        before = thread->tid;
+    }
+    put(writer, COLUMN_HEAD, segment->tasks.count);
+    for (size_t at = 0; at < segment->tasks.count; at++) {
+        put_task_id(writer, segment->tasks.items[at].id);
+        put_text(writer, COLUMN_NAMES, segment_text(segment, segment->tasks.items[at].name));
+    }
+}
+
+/* Returns the number of samples. */
+static uint64_t put_runs(Writer *writer, const Segment *segment)
+{
+    put(writer, COLUMN_HEAD, segment->runs.count);
+    uint32_t *end_ticks = alloc_zeroed(segment->threads.count, sizeof *end_ticks);
+    uint32_t before = 0;
+    uint64_t sample_count = 0;
+    for (size_t at = 0; at < segment->runs.count; at++) {
+        const Run *run = &segment->runs.items[at];
+        put_signed(writer, COLUMN_RUN_THREADS, (int64_t)run->thread - before);
+        put(writer, COLUMN_RUN_GAPS, run->first_tick - end_ticks[run->thread]);
+        put(writer, COLUMN_RUN_LENGTHS, run->tick_count);
+        put(writer, COLUMN_RUN_STACKS, stack_number(writer, run->stack));
+        put(writer, COLUMN_RUN_STATES, run->states);
+        put(writer, COLUMN_RUN_TASKS, run->task == NO_INDEX ? 0 : run->task + 1);
+        if (run->task != NO_INDEX)
+            put(writer, COLUMN_RUN_TASKS, run->task_depth);
+        before = run->thread;
+        end_ticks[run->thread] = run->first_tick + run->tick_count;
+        sample_count += run->tick_count;
+    }
+    free(end_ticks);
+    return sample_count;
+}
+
+static void put_events(Writer *writer, const Segment *segment)
+{
+    put(writer, COLUMN_HEAD, segment->events.count);
+    for (size_t at = 0; at < segment->events.count; at++) {
+        const Event *event = &segment->events.items[at];
+        put(writer, COLUMN_EVENTS, event->kind);
+        put_signed(writer, COLUMN_EVENTS, event->start_ns);
+        put_signed(writer, COLUMN_EVENTS, event->length_ns);
+        put(writer, COLUMN_EVENTS, event->tid);
+        put(writer, COLUMN_EVENTS, stack_number(writer, event->stack));
+        put(writer, COLUMN_EVENTS, event->task_depth);
+        put(writer, COLUMN_EVENTS, event->unfinished);
+        put_task_id(writer, event->task);
+        put_text(writer, COLUMN_NAMES, segment_text(segment, event->task_name));
+    }
+}
+
+static void put_census(Writer *writer, const Census *census)
+{
+    put_signed(writer, COLUMN_HEAD, census->tick.time_ns);
+    put_signed(writer, COLUMN_HEAD, census->tick.weight_ns);
+    put(writer, COLUMN_HEAD, census->partial);
+    put(writer, COLUMN_HEAD, census->tasks.count);
+    int64_t seen_ns = 0;
+    for (size_t at = 0; at < census->tasks.count; at++) {
+        const Task *task = &census->tasks.items[at];
+        put_task_id(writer, task->id);
+        put_text(writer, COLUMN_NAMES, census_name(census, task));
+        put_signed(writer, COLUMN_CENSUS_SIGHTINGS, task->first_seen_ns - seen_ns);
+        put(writer, COLUMN_CENSUS_TASKS, task->tid);
+        put(writer, COLUMN_CENSUS_TASKS, stack_number(writer, task->stack));
+        put(writer, COLUMN_CENSUS_TASKS, task->flags & (TASK_RUNNING | TASK_DEGRADED));
+        seen_ns = task->first_seen_ns;
+    }
+    put(writer, COLUMN_HEAD, census->awaits.count);
+    Await before = {0};
+    for (size_t at = 0; at < census->awaits.count; at++) {
+        Await await = census->awaits.items[at];
+        put_signed(writer, COLUMN_AWAITS, (int64_t)await.waiter - before.waiter);
+        put_signed(writer, COLUMN_AWAITS, (int64_t)await.awaited - before.awaited);
+        before = await;
+    }
+    writer->census_task_count += census->tasks.count;
+    writer->await_count += census->awaits.count;
+}
+
+static void put_censuses(Writer *writer, const Segment *segment)
+{
+    const Census *earlier = segment->earlier_census;
+    const uint64_t *written_ns = map_find(&writer->census_times, (uint32_t)segment->process.pid);
+    if (!earlier) {
+        put(writer, COLUMN_HEAD, EARLIER_NONE);
+    } else if (written_ns && *written_ns == (uint64_t)earlier->tick.time_ns) {
+        put(writer, COLUMN_HEAD, EARLIER_AS_BEFORE);
+    } else {
+        put(writer, COLUMN_HEAD, EARLIER_INCLUDED);
+        put_census(writer, earlier);
+    }
+    put(writer, COLUMN_HEAD, segment->censuses.count);
+    for (size_t at = 0; at < segment->censuses.count; at++)
+        put_census(writer, segment->censuses.items[at]);
+}
+
+static void begin_chunk(Writer *writer)
+{
+    for (Column column = COLUMN_HEAD; column < COLUMN_COUNT; column++)
+        writer->columns[column].count = 0;
+    map_clear(&writer->strings);
+    map_clear(&writer->functions);
+    map_clear(&writer->frames);
+    map_clear(&writer->stacks);
+    writer->last_task = 0;
+    writer->census_task_count = writer->await_count = 0;
+}
+
+static bool counts_fit(const Writer *writer, const Segment *segment)
+{
+    const size_t counts[] = {
+        writer->strings.count,   writer->functions.count,   writer->frames.count,
+        writer->stacks.count,    segment->ticks.count,      segment->threads.count,
+        segment->tasks.count,    segment->runs.count,       segment->events.count,
+        segment->censuses.count, writer->census_task_count, writer->await_count,
+    };
+    for (size_t at = 0; at < COUNT_OF(counts); at++)
+        if (counts[at] > CHUNK_ITEM_LIMIT)
+            return false;
+    return true;
+}
+
+Writer *writer_start(const RunInfo *run, const Symbols *symbols, bool compress, Buffer *out)
+{
+    Writer *writer = alloc_zeroed(1, sizeof *writer);
+    writer->symbols = symbols;
+    writer->zstd = compress ? ZSTD_createCCtx() : NULL;
+    put_run_info(writer, run);
+    chunk_add_file_header(out);
+    chunk_add(out, CHUNK_START, writer->columns, COLUMN_RUN_INFO + 1, NULL);
+    return writer;
+}
+
+bool writer_add(Writer *writer, const Segment *segment, Buffer *out)
+{
+    begin_chunk(writer);
+    put_head(writer, segment);
+    put_ticks(writer, segment);
+    put_threads_and_tasks(writer, segment);
+    uint64_t sample_count = put_runs(writer, segment);
+    put_events(writer, segment);
+    put_censuses(writer, segment);
+    if (sample_count > CHUNK_SAMPLE_LIMIT || !counts_fit(writer, segment) ||
+        !chunk_add(out, CHUNK_SEGMENT, writer->columns, COLUMN_COUNT, writer->zstd))
+        return false;
+
+    writer->segment_count++;
+    const Census *latest = segment->is_last ? NULL : segment_latest_census(segment);
+    uint32_t pid = (uint32_t)segment->process.pid;
+    if (latest)
+        *map_slot(&writer->census_times, pid) = (uint64_t)latest->tick.time_ns;
+    else
+        map_remove(&writer->census_times, pid);
+    return true;
+}
+
+void writer_finish(Writer *writer, uint64_t lost_count, Buffer *out)
+{
+    begin_chunk(writer);
+    put(writer, COLUMN_HEAD, writer->segment_count);
+    put(writer, COLUMN_HEAD, lost_count);
+    chunk_add(out, CHUNK_END, writer->columns, COLUMN_HEAD + 1, NULL);
+
+    for (Column column = 0; column < COLUMN_COUNT; column++)
+        vec_done(&writer->columns[column]);
+    map_done(&writer->census_times);
+    map_done(&writer->strings);
+    map_done(&writer->functions);
+    map_done(&writer->frames);
+    map_done(&writer->stacks);
+    vec_done(&writer->unnumbered);
+    ZSTD_freeCCtx(writer->zstd);
+    free(writer);
+}
