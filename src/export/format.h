@@ -46,8 +46,10 @@ typedef struct {
 /* A format is a file that defines FORMAT_ID, and a line here. The first is the default. */
 /* clang-format off */
 #define FORMAT_LIST(X) \
+    X(PSTATS) \
     X(BINARY) \
     X(COLLAPSED) \
+    X(JSONL) \
     /* in the order of the help and the menu */
 /* clang-format on */
 

@@ -13,8 +13,8 @@ libtachyon_a_SOURCES += \
 	src/record/recording.h \
 	src/record/sink.c \
 	src/record/sink.h \
-	src/record/spool.c \
-	src/record/spool.h \
+	src/record/streams.c \
+	src/record/streams.h \
 	src/record/tachyon.c \
 	src/record/tachyon.h \
 	src/record/tachyon_records.c \

@@ -69,7 +69,7 @@ static Lane *heap_pop(Lanes *heap)
 static bool advance(TachyonSource *self, Lane *lane)
 {
     if (!lane->cursor.left)
-        lane->cursor = spool_next(&self->samples.spool, &lane->source->stream);
+        lane->cursor = stream_next(&self->samples.store, &lane->source->stream);
     if (lane->cursor.failed)
         error_set(&self->source.damage,
                   "part of %.500s is left out: its temporary copy could not be read", self->name);
@@ -226,7 +226,7 @@ static void free_segments(Source *source)
     for (size_t at = 0; at < self->samples.threads.count; at++)
         stream_done(&self->samples.threads.items[at].stream);
     vec_done(&self->samples.threads);
-    spool_done(&self->samples.spool);
+    stream_store_done(&self->samples.store);
     vec_done(&self->file.frames);
     close(self->file.input.fd);
     vec_done(&self->recent);

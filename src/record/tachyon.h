@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "record/readers.h"
-#include "record/spool.h"
+#include "record/streams.h"
 
 enum {
     TACHYON_HEADER_BYTES = 64,
@@ -44,7 +44,7 @@ typedef struct {
 
 typedef struct {
     VEC(TachyonThread) threads;
-    Spool spool;
+    StreamStore store;
     uint64_t sample_count;
 } TachyonSamples;
 

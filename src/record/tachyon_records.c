@@ -42,7 +42,7 @@ typedef struct {
     const TachyonFile *file;
     TachyonSamples *samples;
     Error *error;
-    bool spool_failed;
+    bool store_failed;
 
     uint64_t offset; /* of what is still in the file */
     ZSTD_DCtx *zstd;
@@ -183,8 +183,8 @@ static bool take_sample(Parser *parser, RecordKind kind, TachyonThread *thread, 
     }
     previous->time_us += gap_us;
     parser->samples->sample_count++;
-    parser->spool_failed = !spool_settle(&parser->samples->spool, &thread->stream, parser->error);
-    return !parser->spool_failed;
+    parser->store_failed = !stream_settle(&parser->samples->store, &thread->stream, parser->error);
+    return !parser->store_failed;
 }
 
 static bool take_record(Parser *parser)
@@ -232,7 +232,7 @@ bool tachyon_read_records(const TachyonFile *file, TachyonSamples *samples,
         atomic_store_explicit(progress_permille, permille, memory_order_relaxed);
     }
     bool whole = sound && samples->sample_count == file->sample_count;
-    if (!whole && !parser->spool_failed)
+    if (!whole && !parser->store_failed)
         error_set(error, "%s",
                   parser->previous.count == TACHYON_THREAD_LIMIT
                       ? "it has more threads than the limit"
