@@ -187,7 +187,8 @@ static void take_ticks(Decoder *decoder, Segment *segment)
         int64_t weight_us = code ? usual_us : gap_us;
         time_us += gap_us;
         total_us += weight_us;
-        if (time_us > segment->end_ns / NS_PER_US || total_us > TIME_LIMIT_US) {
+        if (time_us > segment->end_ns / NS_PER_US || time_us * NS_PER_US < segment->start_ns ||
+            total_us > TIME_LIMIT_US) {
             cursor_fail(decoder->head);
             return;
         }

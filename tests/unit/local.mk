@@ -14,3 +14,6 @@ unit_tests += tests/unit/test_text
 tests_unit_test_text_SOURCES = tests/unit/test_text.c
 unit_tests += tests/unit/test_worker
 tests_unit_test_worker_SOURCES = tests/unit/test_worker.c
+unit_tests += tests/unit/test_recording
+tests_unit_test_recording_SOURCES = tests/unit/test_recording.c tests/unit/seeded.h \
+	tests/unit/random_run.c tests/unit/random_run.h
