@@ -28,6 +28,7 @@
     X(UNREADABLE_THREAD_LIST, "unreadable_thread_list", true, "ticks at which the list of threads was unreadable") \
     X(THREAD_LIMIT, "thread_limit", true, "ticks with more threads than the limit") \
     X(UNREADABLE_TASK, "unreadable_task", true, "tasks that ended or changed in mid-read") \
+    X(TRUNCATED_TASK, "truncated_task", true, "tasks with a name or a chain cut at its limit") \
     X(PARTIAL_CENSUS, "partial_census", true, "censuses that left tasks out") \
     X(SKIPPED_PROCESS, "skipped_process", true, "child processes that could not be read")
 /* clang-format on */
