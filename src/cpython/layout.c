@@ -39,11 +39,13 @@ static void fill_built_in(Layout *layout, int minor, bool free_threaded)
         *member_of(layout, &LAYOUT_ROWS[at]) = LAYOUT_ROWS[at].values[build];
 }
 
-/* The runtime and the interpreter change between patch releases. Anything else that has moved is
- * a sign of a build in which the members that are not published have moved too. */
+/* The runtime, the interpreter and the end of a thread state change between patch releases.
+ * Anything else that has moved is a sign of a build in which the members that are not published
+ * have moved too. */
 static bool may_move(const LayoutRow *row)
 {
-    return row->member < offsetof(Layout, gil);
+    return row->member < offsetof(Layout, gil) ||
+           row->member == offsetof(Layout, thread.running_loop);
 }
 
 static bool apply_published(Layout *layout, const uint64_t *words, uint32_t hexversion,

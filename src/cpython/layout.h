@@ -31,6 +31,7 @@ typedef struct {
         Offset gc_frame;        /* the frame that set off the collection, from 3.15 */
         Offset code_generation; /* from 3.14 */
         Offset modules;
+        Offset tasks; /* the head of the list of ended threads' tasks, from 3.14 */
     } interpreter;
 
     struct {
@@ -53,6 +54,10 @@ typedef struct {
         Offset state;         /* an int: 0 detached, 1 attached, 2 suspended; from 3.13 */
         Offset gil_requested; /* an int, from 3.15 */
         Offset tlbc_index;    /* unused where frames carry their own */
+        /* asyncio's, which may lie beyond LAYOUT_COPY_BYTES. */
+        Offset dict;                /* holds the running loop, through 3.12 */
+        Offset running_loop;        /* from 3.13 */
+        Offset running_task, tasks; /* from 3.14 */
     } thread;
 
     struct {
@@ -70,6 +75,7 @@ typedef struct {
         Offset value_stack; /* f_valuestack, through 3.10 */
         Offset tlbc_index;  /* an int, in free-threaded builds from 3.14 */
         Offset locals;      /* localsplus; also the size of the header */
+        int32_t stack_top_is_pointer; /* 0 where it is an int that counts slots */
     } frame;
 
     struct {
@@ -77,6 +83,7 @@ typedef struct {
         Offset filename, line_table;
         Offset first_line, flags, stack_size; /* ints */
         Offset local_count;                   /* co_nlocalsplus, from 3.11 */
+        Offset local_names;                   /* a tuple */
         Offset first_traceable;               /* an int, from 3.11 */
         Offset version;                       /* co_version, from 3.12 */
         Offset unit_count;                    /* ob_size, from 3.11 */
@@ -116,8 +123,9 @@ typedef struct {
 
     struct {
         Offset size;
-        Offset bytes, tuple; /* the items */
-        Offset list;         /* a pointer to them */
+        Offset bytes, tuple;    /* the items */
+        Offset list;            /* a pointer to them */
+        int32_t int_size_shift; /* the bits of an int's `size` that do not count its digits */
     } sequence;
 
     struct {
@@ -136,7 +144,7 @@ typedef struct {
     } dict;
 
     struct {
-        Offset closure, method_self, builtin_self;
+        Offset code, closure, method_self;
     } callable;
 } Layout;
 

@@ -8,13 +8,17 @@
 /* Where asyncio lives in the target. The surveyor finds it; the sampler reads it with no lock. */
 typedef struct Asyncio Asyncio;
 
+/* Changes when more is known, so that running_read() may say more of a thread that has not moved.
+ * Accepts NULL. */
+unsigned asyncio_generation(const Asyncio *asyncio);
+
 typedef struct {
     States states; /* STATE_IN_LOOP and STATE_LOOP_BUSY */
     uint64_t step; /* as in ThreadChange */
     TaskId task;   /* 0 when none runs, or it could not be tied to this stack */
     size_t depth;  /* the index, in `frames`, of the task's own coroutine */
     char name[TASK_NAME_BYTES];
-    bool needs_survey; /* the stack shows asyncio at work, and `asyncio` does not explain it */
+    bool needs_survey; /* the stack shows asyncio at work, so its tasks may be changing */
 } Running;
 
 typedef struct RunningReader RunningReader;

@@ -19,3 +19,7 @@ libtachyon_a_SOURCES += \
 	src/target/process.c \
 	src/target/root.c \
 	src/target/root.h
+
+libtachyon_a_SOURCES += \
+	src/target/block_cache.c \
+	src/target/block_cache.h

@@ -1,0 +1,39 @@
+/* asyncio's futures and tasks, whether written in C or in Python. */
+#pragma once
+
+#include "cpython/witness.h"
+#include "model/feed.h"
+
+enum { TASK_NAME_LIMIT = 200 }; /* characters; fewer where they would not fit TASK_NAME_BYTES */
+
+/* Members that it lacks are 0, or in Python's own classes None. */
+typedef struct {
+    Address address;
+    bool is_pending;
+    Address loop;
+    Address first_callback;
+    Address callbacks; /* a list of (callback, context) */
+    Address awaited_by;
+    bool awaited_by_is_set;
+    /* A task's. */
+    Address coroutine, name;
+    Address waits_for; /* a future */
+} Future;
+
+static inline bool kind_is_future(Kind kind)
+{
+    return kind == KIND_TASK || kind == KIND_FUTURE || kind == KIND_PYTHON_FUTURE;
+}
+
+/* `witnesses` may be NULL, here and below. */
+void future_read(Objects *objects, Address address, Witnesses *witnesses, Future *future);
+
+/* Replaces the buffer's contents with the name, which with its terminator fits TASK_NAME_BYTES.
+ * Returns whether it had to be cut. */
+bool task_read_name(Objects *objects, const Future *task, Witnesses *witnesses, Buffer *name);
+
+/* An address is soon reused, so the id rests on the name as well. */
+TaskId task_id(const Future *task, const Buffer *name);
+
+/* From 3.14: the offset, in a C task, of its node in a thread's list of tasks. */
+Offset task_node_offset(const Layout *layout);

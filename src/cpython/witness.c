@@ -1,0 +1,82 @@
+#include "cpython/witness.h"
+
+enum { SPAN_BYTES = 512 }; /* fields this close share a range, which costs more than its bytes */
+
+void witness_field(Witnesses *witnesses, Address base, const void *copy, Offset offset,
+                   size_t size_bytes)
+{
+    if (!witnesses)
+        return;
+    Witness witness = {.address = base + (Address)offset, .size_bytes = (uint32_t)size_bytes};
+    memcpy(&witness.value, (const char *)copy + offset, size_bytes);
+    vec_push(&witnesses->of, witness);
+}
+
+uint64_t witness_word(Witnesses *witnesses, Objects *objects, Address address)
+{
+    if (!address)
+        return 0;
+    uint64_t word = object_word(objects, address, 0);
+    witness_field(witnesses, address, &word, 0, sizeof word);
+    return word;
+}
+
+uint64_t witnesses_hash(const Witnesses *witnesses, size_t first)
+{
+    uint64_t hash = 0;
+    for (size_t at = first; at < witnesses->of.count; at++)
+        hash = hash_word(hash + witnesses->of.items[at].address, witnesses->of.items[at].value);
+    return hash;
+}
+
+static void plan_ranges(Witnesses *witnesses)
+{
+    witnesses->ranges.count = 0;
+    for (size_t at = 0; at < witnesses->of.count; at++) {
+        Witness *witness = &witnesses->of.items[at];
+        if (!at || witness->address - vec_last(&witnesses->ranges)->address >= SPAN_BYTES)
+            vec_push(&witnesses->ranges, (Range){.address = witness->address});
+        Range *range = vec_last(&witnesses->ranges);
+        range->size_bytes =
+            MAX(range->size_bytes, witness->address - range->address + witness->size_bytes);
+        witness->range = (uint32_t)witnesses->ranges.count - 1;
+    }
+}
+
+void witnesses_check(Witnesses *witnesses, Memory *memory)
+{
+    if (!witnesses->of.count)
+        return;
+    plan_ranges(witnesses);
+    size_t total_bytes = 0;
+    for (size_t at = 0; at < witnesses->ranges.count; at++)
+        total_bytes += witnesses->ranges.items[at].size_bytes;
+    vec_reserve(&witnesses->copies, total_bytes);
+    char *into = witnesses->copies.items;
+    for (size_t at = 0; at < witnesses->ranges.count; at++) {
+        witnesses->ranges.items[at].into = into;
+        into += witnesses->ranges.items[at].size_bytes;
+    }
+    memory->read(memory, witnesses->ranges.items, witnesses->ranges.count);
+    for (size_t at = 0; at < witnesses->of.count; at++) {
+        Witness *witness = &witnesses->of.items[at];
+        const Range *range = &witnesses->ranges.items[witness->range];
+        const char *copy = (const char *)range->into + (witness->address - range->address);
+        witness->holds = range->ok && memcmp(copy, &witness->value, witness->size_bytes) == 0;
+    }
+}
+
+bool witnesses_hold(const Witnesses *witnesses, size_t first, size_t end)
+{
+    for (size_t at = first; at < end; at++)
+        if (!witnesses->of.items[at].holds)
+            return false;
+    return true;
+}
+
+void witnesses_done(Witnesses *witnesses)
+{
+    vec_done(&witnesses->of);
+    vec_done(&witnesses->ranges);
+    vec_done(&witnesses->copies);
+}
