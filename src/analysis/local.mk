@@ -5,17 +5,24 @@ libtachyon_a_SOURCES += \
 	src/analysis/builder.h \
 	src/analysis/call_tree.c \
 	src/analysis/call_tree.h \
+	src/analysis/culprits.c \
+	src/analysis/culprits.h \
 	src/analysis/detail.c \
 	src/analysis/detail.h \
 	src/analysis/episode.c \
 	src/analysis/episode.h \
 	src/analysis/events.c \
 	src/analysis/events.h \
+	src/analysis/findings.c \
 	src/analysis/findings.h \
 	src/analysis/functions.c \
 	src/analysis/functions.h \
+	src/analysis/growth.c \
+	src/analysis/growth.h \
 	src/analysis/history.c \
 	src/analysis/history.h \
+	src/analysis/likeness.c \
+	src/analysis/likeness.h \
 	src/analysis/origin.c \
 	src/analysis/origin.h \
 	src/analysis/profile.c \
@@ -26,8 +33,12 @@ libtachyon_a_SOURCES += \
 	src/analysis/strip.h \
 	src/analysis/summary.c \
 	src/analysis/summary.h \
+	src/analysis/task_times.c \
+	src/analysis/task_times.h \
+	src/analysis/task_tree.c \
 	src/analysis/task_tree.h \
 	src/analysis/threads.c \
 	src/analysis/threads.h \
+	src/analysis/thresholds.h \
 	src/analysis/window.c \
 	src/analysis/window.h

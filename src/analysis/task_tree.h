@@ -56,7 +56,8 @@ typedef struct {
 
 void task_tree_update(TaskTree *tree, const Snapshot *snapshot, const LensOptions *options);
 
-/* Only `loops`, `task_count`, `census_age_ns` and `partial`: cheap enough for the header. */
+/* Only `loops`, `task_count`, `census_age_ns` and `partial`: cheap enough for the header. The rows
+ * are then not to be read. */
 void task_tree_update_loops(TaskTree *tree, const Snapshot *snapshot, const LensOptions *options);
 
 /* Unfolds or folds the group with that key, from the next update on. */
