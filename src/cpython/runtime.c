@@ -153,7 +153,8 @@ static RuntimeStatus examine_images(Search *search, Runtime *runtime, Map *plain
         if (map_find(plain_files, search->image->file_key))
             continue;
         if (!loaded_elf_read(&search->elf, &search->memory, search->image->start)) {
-            if (search->elf.is_32_bit && search->image->is_program)
+            runtime->is_32_bit = search->elf.is_32_bit && search->image->is_program;
+            if (runtime->is_32_bit)
                 return refuse(search, "a 32-bit program", error);
             continue;
         }

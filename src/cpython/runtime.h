@@ -10,6 +10,7 @@ typedef struct {
     Address none;    /* _Py_NoneStruct; 0 when the symbol is hidden */
     uint32_t hexversion;
     char version[24]; /* 3.14.2t */
+    bool is_32_bit;   /* with RUNTIME_UNSUPPORTED: it may not be Python at all */
     Layout layout;
 } Runtime;
 

@@ -19,3 +19,6 @@ typedef VEC(Candidate) Candidates;
 /* Busiest first: the descendants of `ancestor`, or with 0 all on the machine. It takes about a
  * tenth of a second, to measure their CPU. Release the result with vec_done(). */
 Candidates candidates_list(pid_t ancestor);
+
+/* The same at once, oldest first and with no `cpu_share`. */
+Candidates candidates_find(pid_t ancestor);

@@ -1,0 +1,254 @@
+#include "session/state.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+#define SCREEN_SYMBOLS_BYTES ((size_t)16 << 20) /* at least */
+#define WHOLE_RUN_SYMBOLS_BYTES ((size_t)512 << 20)
+#define FIRST_LOOK_PATIENCE_NS (20 * NS_PER_S)
+
+Session *session_new(const SessionPlan *plan, size_t symbols_bytes)
+{
+    Session *session = alloc_zeroed(1, sizeof *session);
+    session->plan = *plan;
+    session->symbols = symbols_new(MIN(symbols_bytes, SYMBOLS_LARGEST_BYTES));
+    session->sources = sources_new();
+    return session;
+}
+
+Session *session_open(const SessionPlan *plan, pid_t pid, bool launched, Error *error)
+{
+    const SessionOptions *options = &plan->options;
+    size_t symbols_bytes = MAX(options->history_bytes / 2,
+                               plan->on_screen ? SCREEN_SYMBOLS_BYTES : WHOLE_RUN_SYMBOLS_BYTES);
+    Session *session = session_new(plan, symbols_bytes);
+    session->launched = launched;
+    session->run = (RunInfo){
+        .interval_ns = options->interval_ns,
+        .pid = pid,
+        .mode = options->lens.mode,
+        .async = options->lens.async,
+        .hide_gc = options->lens.hide_gc,
+        .main_thread = options->lens.main_thread,
+        .subprocesses = options->subprocesses,
+        .opcodes = options->opcodes,
+        .native = options->native,
+    };
+    if (!plan->order.format || delivery_open(&session->delivery, &plan->order, pid, error))
+        return session;
+    session_free(session);
+    return NULL;
+}
+
+static void on_sealed(void *context, const Segment *segment)
+{
+    Session *session = context;
+    report_add(&session->report, segment);
+    if (session->recorder)
+        recorder_add(session->recorder, segment);
+}
+
+static void on_evicted(void *context, const Segment *segment)
+{
+    Session *session = context;
+    if (session->spool)
+        spool_add(session->spool, segment);
+}
+
+/* A writer's failure is told when it is finished, since only then is its cause known. */
+static bool may_go_on(void *context, Error *why_not)
+{
+    Session *session = context;
+    if (alloc_ran_short())
+        return error_set(why_not, "sampling stopped because memory ran out: raise the limit "
+                                  "(ulimit -v) or lower --history");
+    return !(session->recorder && recorder_failed(session->recorder)) &&
+           !(session->spool && spool_failed(session->spool));
+}
+
+static bool start_keeping(Session *session, Error *error)
+{
+    const Order *order = &session->plan.order;
+    if (!order->format)
+        return true;
+    if (order->format != format_find("binary")) {
+        session->spool = spool_new(&session->run, session->symbols);
+        return true;
+    }
+    int fd = output_stream(session->delivery.output, error);
+    if (fd >= 0)
+        session->recorder = recorder_start(fd, output_path(session->delivery.output), &session->run,
+                                           session->symbols, !order->uncompressed, error);
+    return session->recorder;
+}
+
+static Aggregator *start_aggregator(Session *session, int64_t origin_ns, Error *error)
+{
+    AggregatorOptions options = {
+        .run = session->run,
+        .origin_ns = origin_ns,
+        .history_bytes = session->plan.options.history_bytes,
+        .stall_ns = session->plan.options.stall_ns,
+        .on_sealed = on_sealed,
+        .on_evicted = on_evicted,
+        .context = session,
+    };
+    return aggregator_start(session->symbols, &options, error);
+}
+
+static Supervisor *start_supervisor(Session *session, int64_t origin_ns, Error *error)
+{
+    const SessionOptions *asked = &session->plan.options;
+    SupervisorOptions options = {
+        .root = session->run.pid,
+        .launched = session->launched,
+        .follow = asked->subprocesses,
+        .count_children = session->plan.on_screen,
+        .duration_ns = asked->duration_ns,
+        .ticks = {.origin_ns = origin_ns,
+                  .interval_ns = asked->interval_ns,
+                  .capture = asked->capture,
+                  .native = asked->native,
+                  .no_gc = asked->lens.hide_gc,
+                  .opcodes = asked->opcodes,
+                  .main_thread = asked->lens.main_thread},
+        .symbols = session->symbols,
+        .aggregator = session->aggregator,
+        .sources = session->sources,
+        .may_go_on = may_go_on,
+        .context = session,
+    };
+    return supervisor_start(&options, error);
+}
+
+bool session_start(Session *session, Error *error)
+{
+    int64_t origin_ns = clock_now_ns();
+    session->run.start_wall_ns = clock_wall_ns() / NS_PER_US * NS_PER_US;
+    if (start_keeping(session, error))
+        session->aggregator = start_aggregator(session, origin_ns, error);
+    if (session->aggregator)
+        session->supervisor = start_supervisor(session, origin_ns, error);
+    return session->supervisor;
+}
+
+void session_set_notice(Session *session, const char *notice)
+{
+    error_set(&session->notice, "%s", notice);
+}
+
+int session_ended_fd(const Session *session)
+{
+    return supervisor_ended_fd(session->supervisor);
+}
+
+SupervisorStatus session_outcome(Session *session)
+{
+    return supervisor_status(session->supervisor);
+}
+
+static bool every_process_has_ticked(Session *session)
+{
+    Snapshot snapshot = session_snapshot(session);
+    bool ticked = snapshot.counters.of[COUNTER_TICKS] > 0;
+    for (size_t at = 0; at < snapshot.segments.count; at++)
+        ticked &= !snapshot.segments.items[at]->is_open || snapshot.segments.items[at]->ticks.count;
+    snapshot_done(&snapshot);
+    return ticked;
+}
+
+void session_await_first_look(Session *session)
+{
+    int64_t start_ns = clock_now_ns();
+    for (int64_t waited_ns = 0; waited_ns < FIRST_LOOK_PATIENCE_NS;
+         waited_ns = clock_now_ns() - start_ns) {
+        SupervisorStatus status = session_outcome(session);
+        if (status.ending != END_NOT_YET || (status.surveyed && every_process_has_ticked(session)))
+            return;
+        supervisor_hurry(session->supervisor);
+        clock_sleep_for(MAX(NS_PER_MS, waited_ns / 16));
+    }
+}
+
+void session_stop(Session *session)
+{
+    if (session->stopped)
+        return;
+    session->stopped = true;
+    if (session->supervisor)
+        supervisor_stop(session->supervisor);
+    if (session->aggregator)
+        aggregator_finish(session->aggregator);
+}
+
+static bool write_chain(Session *session, Source *first, Source *second, Progress progress,
+                        Error *error)
+{
+    Source *source = chain_source(first, second, progress);
+    bool written = delivery_write(&session->delivery, source, &session->plan.options.lens,
+                                  session->sources, error);
+    source->free(source);
+    return written;
+}
+
+bool session_deliver(Session *session, Progress progress, const Delivery **written, Error *error)
+{
+    bool is_whole = true;
+    bool has_file = false;
+    if (session->recorder) {
+        is_whole = has_file = recorder_finish(session->recorder, error);
+        session->recorder = NULL;
+        if (!session->report.tick_count)
+            session->delivery.why_empty = "no samples were taken";
+    } else if (session->spool) {
+        Source *evicted;
+        is_whole = spool_finish(session->spool, &evicted, error);
+        Snapshot snapshot = session_snapshot(session);
+        Source *rest = snapshot_source(&snapshot);
+        has_file = write_chain(session, evicted, rest, progress, error);
+        is_whole &= has_file;
+        rest->free(rest);
+        snapshot_done(&snapshot);
+    } else if (session->plan.order.format) {
+        is_whole = has_file = write_chain(session, NULL, session->recording, progress, error);
+    }
+    *written = has_file ? &session->delivery : NULL;
+    return is_whole;
+}
+
+Report session_report(Session *session)
+{
+    Report report = session->report;
+    if (session->recording) {
+        Source *source = session->recording;
+        source->rewind(source);
+        for (Segment *segment; (segment = source->next(source)); segment_release(segment))
+            report_add(&report, segment);
+        source->rewind(source);
+        return report;
+    }
+    Snapshot snapshot = session_snapshot(session);
+    report.counters = snapshot.counters; /* with those that belong to no segment */
+    snapshot_done(&snapshot);
+    return report;
+}
+
+void session_free(Session *session)
+{
+    if (!session)
+        return;
+    export_job_finish(&session->job);
+    session_stop(session);
+    supervisor_free(session->supervisor);
+    if (session->aggregator)
+        aggregator_free(session->aggregator);
+    if (session->recorder)
+        recorder_finish(session->recorder, NULL);
+    spool_free(session->spool);
+    delivery_close(&session->delivery);
+    if (session->recording)
+        session->recording->free(session->recording);
+    sources_free(session->sources);
+    symbols_free(session->symbols);
+    free(session);
+}

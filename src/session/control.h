@@ -1,0 +1,39 @@
+/* The life of a session, which the command line drives: open, start, stop, deliver, free. */
+#pragma once
+
+#include "session/chain.h"
+#include "session/delivery.h"
+#include "session/report.h"
+#include "session/session.h"
+#include "session/supervisor.h"
+
+typedef struct {
+    SessionOptions options;
+    Order order; /* what to write of the whole run at its end */
+    bool on_screen;
+    bool mode_given, async_given; /* otherwise a replay takes the recording's */
+} SessionPlan;
+
+/* Checks the output and the baseline. `launched` says that the process is our child. */
+Session *session_open(const SessionPlan *plan, pid_t pid, bool launched, Error *error);
+bool session_start(Session *session, Error *error);
+
+/* For the screen, this also loads the recording into the history. */
+Session *session_open_recording(const SessionPlan *plan, const char *path, Progress progress,
+                                Error *error);
+
+void session_set_notice(Session *session, const char *notice);
+
+/* These three are for a session that was started. */
+int session_ended_fd(const Session *session); /* readable once sampling has ended by itself */
+SupervisorStatus session_outcome(Session *session);
+void session_await_first_look(Session *session); /* a tick, the names and a census, or the end */
+
+void session_stop(Session *session);
+
+/* After session_stop(). Writes what was ordered, if anything. A failure may leave a file that holds
+ * part of the run: `*written` is set whenever there is one. It holds as long as the session. */
+bool session_deliver(Session *session, Progress progress, const Delivery **written, Error *error);
+
+Report session_report(Session *session); /* after session_stop() */
+void session_free(Session *session);     /* accepts NULL */

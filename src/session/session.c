@@ -1,0 +1,79 @@
+/* What the screen asks of a session. */
+#include "session/state.h"
+
+const SessionOptions *session_options(const Session *session)
+{
+    return &session->plan.options;
+}
+
+SessionStatus session_status(Session *session)
+{
+    if (!session->supervisor)
+        return (SessionStatus){.state = SESSION_REPLAY,
+                               .interval_ns = session->run.interval_ns,
+                               .following = session->run.subprocesses,
+                               .notice = session->notice.text};
+    SupervisorStatus status = supervisor_status(session->supervisor);
+    session->shown_notice = status.notice.text[0] ? status.notice : session->notice;
+    if (!status.attached && status.refusal.text[0])
+        session->shown_notice = status.refusal;
+    return (SessionStatus){
+        .state = status.ending == END_NOT_YET ? SESSION_SAMPLING : SESSION_ENDED,
+        .interval_ns = status.interval_ns,
+        .unfollowed_count = status.unfollowed_count,
+        .following = status.following,
+        .notice = session->shown_notice.text,
+    };
+}
+
+Snapshot session_snapshot(Session *session)
+{
+    Snapshot snapshot = aggregator_snapshot(session->aggregator);
+    snapshot.run.subprocesses = session->run.subprocesses; /* a key may have set it since */
+    return snapshot;
+}
+
+void session_set_interval(Session *session, int64_t interval_ns)
+{
+    if (session->supervisor)
+        supervisor_set_interval(session->supervisor, interval_ns);
+}
+
+void session_follow_subprocesses(Session *session)
+{
+    if (!session->supervisor)
+        return;
+    session->run.subprocesses = session->plan.options.subprocesses = true;
+    supervisor_follow(session->supervisor);
+}
+
+void session_suspend(Session *session, bool suspended)
+{
+    if (session->supervisor)
+        supervisor_suspend(session->supervisor, suspended);
+}
+
+bool session_read_source(Session *session, const ProcessInfo *process, const char *file,
+                         Buffer *text, bool *changed, Error *why_not)
+{
+    return sources_read(session->sources, process, file, text, changed, why_not);
+}
+
+bool session_export_start(Session *session, const Format *format, const LensOptions *lens,
+                          const char *baseline, Error *error)
+{
+    Order order = session->plan.order;
+    order.format = format;
+    order.path = format->prints_by_default ? "." : NULL; /* the screen has standard output */
+    order.baseline = baseline;
+    Snapshot snapshot = session_snapshot(session);
+    bool started =
+        export_job_start(&session->job, &order, &snapshot, lens, session->sources, error);
+    snapshot_done(&snapshot);
+    return started;
+}
+
+ExportStatus session_export_status(Session *session)
+{
+    return export_job_status(&session->job);
+}

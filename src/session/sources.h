@@ -1,0 +1,24 @@
+/* Source files, read through the root of the process that runs them, even after it has exited. Any
+ * thread may call these. */
+#pragma once
+
+#include "base/buffer.h"
+#include "target/process.h"
+
+enum { SOURCE_LIMIT_BYTES = 16 << 20 };
+
+typedef struct Sources Sources;
+
+Sources *sources_new(void);
+void sources_free(Sources *sources);
+
+/* Keeps the process's root. Until the first call, as in a replay, ours is used. */
+void sources_note_process(Sources *sources, const Process *process);
+
+/* As session_read_source(). */
+bool sources_read(Sources *sources, const ProcessInfo *process, const char *file, Buffer *text,
+                  bool *changed, Error *why_not);
+
+/* The same, as an export's SourceReader. */
+bool sources_read_for_export(void *sources, const ProcessInfo *process, const char *file,
+                             Buffer *text, Error *why_not);
