@@ -6,6 +6,7 @@
 #define SCREEN_SYMBOLS_BYTES ((size_t)16 << 20) /* at least */
 #define WHOLE_RUN_SYMBOLS_BYTES ((size_t)512 << 20)
 #define FIRST_LOOK_PATIENCE_NS (20 * NS_PER_S)
+#define FIRST_LOOK_TICKS 4 /* so that one degraded sample does not spoil a dump */
 
 Session *session_new(const SessionPlan *plan, size_t symbols_bytes)
 {
@@ -51,8 +52,8 @@ static void on_sealed(void *context, const Segment *segment)
 static void on_evicted(void *context, const Segment *segment)
 {
     Session *session = context;
-    if (session->spool)
-        spool_add(session->spool, segment);
+    if (session->overflow)
+        overflow_add(session->overflow, segment);
 }
 
 /* A writer's failure is told when it is finished, since only then is its cause known. */
@@ -63,7 +64,7 @@ static bool may_go_on(void *context, Error *why_not)
         return error_set(why_not, "sampling stopped because memory ran out: raise the limit "
                                   "(ulimit -v) or lower --history");
     return !(session->recorder && recorder_failed(session->recorder)) &&
-           !(session->spool && spool_failed(session->spool));
+           !(session->overflow && overflow_failed(session->overflow));
 }
 
 static bool start_keeping(Session *session, Error *error)
@@ -72,7 +73,7 @@ static bool start_keeping(Session *session, Error *error)
     if (!order->format)
         return true;
     if (order->format != format_find("binary")) {
-        session->spool = spool_new(&session->run, session->symbols);
+        session->overflow = overflow_new(&session->run, session->symbols);
         return true;
     }
     int fd = output_stream(session->delivery.output, error);
@@ -82,11 +83,11 @@ static bool start_keeping(Session *session, Error *error)
     return session->recorder;
 }
 
-static Aggregator *start_aggregator(Session *session, int64_t origin_ns, Error *error)
+static Aggregator *start_aggregator(Session *session, Error *error)
 {
     AggregatorOptions options = {
         .run = session->run,
-        .origin_ns = origin_ns,
+        .origin_ns = session->origin_ns,
         .history_bytes = session->plan.options.history_bytes,
         .stall_ns = session->plan.options.stall_ns,
         .on_sealed = on_sealed,
@@ -96,7 +97,7 @@ static Aggregator *start_aggregator(Session *session, int64_t origin_ns, Error *
     return aggregator_start(session->symbols, &options, error);
 }
 
-static Supervisor *start_supervisor(Session *session, int64_t origin_ns, Error *error)
+static Supervisor *start_supervisor(Session *session, Error *error)
 {
     const SessionOptions *asked = &session->plan.options;
     SupervisorOptions options = {
@@ -105,7 +106,7 @@ static Supervisor *start_supervisor(Session *session, int64_t origin_ns, Error *
         .follow = asked->subprocesses,
         .count_children = session->plan.on_screen,
         .duration_ns = asked->duration_ns,
-        .ticks = {.origin_ns = origin_ns,
+        .ticks = {.origin_ns = session->origin_ns,
                   .interval_ns = asked->interval_ns,
                   .capture = asked->capture,
                   .native = asked->native,
@@ -123,12 +124,12 @@ static Supervisor *start_supervisor(Session *session, int64_t origin_ns, Error *
 
 bool session_start(Session *session, Error *error)
 {
-    int64_t origin_ns = clock_now_ns();
+    session->origin_ns = clock_now_ns();
     session->run.start_wall_ns = clock_wall_ns() / NS_PER_US * NS_PER_US;
     if (start_keeping(session, error))
-        session->aggregator = start_aggregator(session, origin_ns, error);
+        session->aggregator = start_aggregator(session, error);
     if (session->aggregator)
-        session->supervisor = start_supervisor(session, origin_ns, error);
+        session->supervisor = start_supervisor(session, error);
     return session->supervisor;
 }
 
@@ -147,26 +148,32 @@ SupervisorStatus session_outcome(Session *session)
     return supervisor_status(session->supervisor);
 }
 
-static bool every_process_has_ticked(Session *session)
+static bool has_ticked_since(Session *session, int64_t time_ns)
 {
     Snapshot snapshot = session_snapshot(session);
     bool ticked = snapshot.counters.of[COUNTER_TICKS] > 0;
-    for (size_t at = 0; at < snapshot.segments.count; at++)
-        ticked &= !snapshot.segments.items[at]->is_open || snapshot.segments.items[at]->ticks.count;
+    for (size_t at = 0; at < snapshot.segments.count; at++) {
+        const Segment *segment = snapshot.segments.items[at];
+        ticked &= !segment->is_open ||
+                  (segment->ticks.count && vec_last(&segment->ticks)->time_ns > time_ns);
+    }
     snapshot_done(&snapshot);
     return ticked;
 }
 
 void session_await_first_look(Session *session)
 {
-    int64_t start_ns = clock_now_ns();
-    for (int64_t waited_ns = 0; waited_ns < FIRST_LOOK_PATIENCE_NS;
-         waited_ns = clock_now_ns() - start_ns) {
+    /* Only a tick that follows the survey knows which task a thread runs. */
+    int64_t wanted_ns = 0;
+    for (int64_t now_ns = 0; now_ns < FIRST_LOOK_PATIENCE_NS;
+         now_ns = clock_now_ns() - session->origin_ns) {
         SupervisorStatus status = session_outcome(session);
-        if (status.ending != END_NOT_YET || (status.surveyed && every_process_has_ticked(session)))
+        if (status.ending != END_NOT_YET || (wanted_ns && has_ticked_since(session, wanted_ns)))
             return;
+        if (status.surveyed && !wanted_ns)
+            wanted_ns = now_ns + FIRST_LOOK_TICKS * session->run.interval_ns;
         supervisor_hurry(session->supervisor);
-        clock_sleep_for(MAX(NS_PER_MS, waited_ns / 16));
+        clock_sleep_for(MAX(NS_PER_MS, now_ns / 16));
     }
 }
 
@@ -200,9 +207,9 @@ bool session_deliver(Session *session, Progress progress, const Delivery **writt
         session->recorder = NULL;
         if (!session->report.tick_count)
             session->delivery.why_empty = "no samples were taken";
-    } else if (session->spool) {
+    } else if (session->overflow) {
         Source *evicted;
-        is_whole = spool_finish(session->spool, &evicted, error);
+        is_whole = overflow_finish(session->overflow, &evicted, error);
         Snapshot snapshot = session_snapshot(session);
         Source *rest = snapshot_source(&snapshot);
         has_file = write_chain(session, evicted, rest, progress, error);
@@ -244,7 +251,7 @@ void session_free(Session *session)
         aggregator_free(session->aggregator);
     if (session->recorder)
         recorder_finish(session->recorder, NULL);
-    spool_free(session->spool);
+    overflow_free(session->overflow);
     delivery_close(&session->delivery);
     if (session->recording)
         session->recording->free(session->recording);

@@ -11,6 +11,8 @@ libtachyon_a_SOURCES += \
 	src/session/export_job.h \
 	src/session/member.c \
 	src/session/member.h \
+	src/session/overflow.c \
+	src/session/overflow.h \
 	src/session/replay.c \
 	src/session/report.c \
 	src/session/report.h \
@@ -20,8 +22,6 @@ libtachyon_a_SOURCES += \
 	src/session/session.h \
 	src/session/sources.c \
 	src/session/sources.h \
-	src/session/spool.c \
-	src/session/spool.h \
 	src/session/state.h \
 	src/session/supervisor.c \
 	src/session/supervisor.h

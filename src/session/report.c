@@ -29,3 +29,8 @@ double report_rate_hz(const Report *report)
                ? (double)report->tick_count * NS_PER_S / (double)report->sampled_ns
                : 0;
 }
+
+double report_requested_hz(const Report *report)
+{
+    return report->capture.interval_ns > 0 ? NS_PER_S / (double)report->capture.interval_ns : 0;
+}

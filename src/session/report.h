@@ -17,3 +17,4 @@ typedef struct {
 
 void report_add(Report *report, const Segment *segment);
 double report_rate_hz(const Report *report); /* really reached, for each process */
+double report_requested_hz(const Report *report);

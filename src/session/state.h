@@ -3,11 +3,12 @@
 
 #include "session/control.h"
 #include "session/export_job.h"
-#include "session/spool.h"
+#include "session/overflow.h"
 
 struct Session {
     SessionPlan plan;
     RunInfo run;
+    int64_t origin_ns; /* the run's start on the clock */
     bool launched;
     Symbols *symbols;
     Sources *sources;
@@ -19,7 +20,7 @@ struct Session {
     /* The whole run goes to one of these two, if anywhere. */
     Delivery delivery;
     Recorder *recorder;
-    Spool *spool;
+    Overflow *overflow;
 
     Report report; /* the aggregation thread's, until the session stops */
     ExportJob job;

@@ -1,0 +1,154 @@
+#include "cli/child.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { TERMINATE_PATIENCE_MS = 2000, WITNESS_PATIENCE_MS = 1000 };
+
+/* Each side gets its end of a new socket in `*fd`. */
+static pid_t fork_with_socket(int *fd)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    pid_t pid = fork();
+    close(ends[pid != 0]);
+    *fd = ends[pid == 0];
+    return pid;
+}
+
+static bool send_number(int fd, int number)
+{
+    return send(fd, &number, sizeof number, MSG_NOSIGNAL) == sizeof number;
+}
+
+static int receive_number(int fd)
+{
+    int number;
+    return recv(fd, &number, sizeof number, MSG_WAITALL) == sizeof number ? number : 0;
+}
+
+static bool is_readable(int fd, int patience_ms)
+{
+    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, patience_ms) > 0;
+}
+
+static _Noreturn void become_program(int gate_fd, char *const *command, int terminal_fd)
+{
+    if (!receive_number(gate_fd))
+        _exit(EXIT_FAILURE);
+    if (terminal_fd >= 0) {
+        setsid();
+        ioctl(terminal_fd, TIOCSCTTY, 0);
+        for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+            if (isatty(fd))
+                dup2(terminal_fd, fd);
+    }
+    execvp(command[0], command);
+    send_number(gate_fd, errno);
+    _exit(EXIT_FAILURE);
+}
+
+/* A signal does not say whether it was sent to us alone or to our whole process group, program
+ * included. The witness is a member of the group that nobody signals alone: it answers whether it
+ * has that signal pending too. */
+static _Noreturn void bear_witness(int fd)
+{
+    prctl(PR_SET_NAME, "signal-witness");
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (stream != fd)
+            close(stream);
+    for (int number; (number = receive_number(fd));) {
+        sigset_t only;
+        sigemptyset(&only);
+        sigaddset(&only, number);
+        send_number(fd, sigtimedwait(&only, NULL, &(struct timespec){0}) == number);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+static void start_witness(Child *child)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    child->witness = fork_with_socket(&child->witness_fd);
+    if (child->witness == 0) {
+        close(child->gate_fd);
+        bear_witness(child->witness_fd);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+bool child_fork(Child *child, char *const *command, int terminal_fd, Error *error)
+{
+    *child = (Child){.gate_fd = -1, .witness_fd = -1, .has_own_session = terminal_fd >= 0};
+    child->pid = fork_with_socket(&child->gate_fd);
+    if (child->pid == 0)
+        become_program(child->gate_fd, command, terminal_fd);
+    if (child->pid < 0)
+        return error_from_errno(error, "cannot start %s (check ulimit -u and -n)", command[0]);
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, the exit status would be thrown away */
+    child->exited_fd = (int)syscall(SYS_pidfd_open, child->pid, 0);
+    if (child->exited_fd < 0) {
+        error_from_errno(error, "cannot watch %s (pidfd_open)", command[0]);
+        child_reap(child);
+        return false;
+    }
+    if (!child->has_own_session)
+        start_witness(child);
+    return true;
+}
+
+int child_release(Child *child)
+{
+    send_number(child->gate_fd, true);
+    return receive_number(child->gate_fd);
+}
+
+void child_forward(Child *child, int number)
+{
+    bool went_to_group = child->witness > 0 && send_number(child->witness_fd, number) &&
+                         is_readable(child->witness_fd, WITNESS_PATIENCE_MS) &&
+                         receive_number(child->witness_fd);
+    if (!went_to_group)
+        kill(child->pid, number);
+}
+
+bool child_has_exited(const Child *child, int patience_ms)
+{
+    return is_readable(child->exited_fd, patience_ms);
+}
+
+void child_terminate(Child *child)
+{
+    pid_t whom = child->has_own_session ? -child->pid : child->pid;
+    kill(whom, SIGTERM);
+    if (!child_has_exited(child, TERMINATE_PATIENCE_MS))
+        kill(whom, SIGKILL);
+}
+
+int child_reap(Child *child)
+{
+    close(child->gate_fd);
+    if (child->witness > 0) {
+        kill(child->witness, SIGKILL);
+        waitpid(child->witness, NULL, 0);
+        close(child->witness_fd);
+    }
+    int status = W_EXITCODE(EXIT_FAILURE, 0);
+    while (waitpid(child->pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    if (child->exited_fd >= 0)
+        close(child->exited_fd);
+    return status;
+}
