@@ -4,6 +4,9 @@ EXTRA_DIST += \
 	tests/fail-on-reports \
 	tests/fuzz \
 	tests/integration \
+	tests/biome.json \
+	tests/lint-pages \
+	tests/package.json \
 	tests/targets
 
 .PHONY: bench check-sanitized check-threads fuzz unit-tests soak

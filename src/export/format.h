@@ -47,9 +47,15 @@ typedef struct {
 /* clang-format off */
 #define FORMAT_LIST(X) \
     X(PSTATS) \
+    X(GECKO) \
+    X(PERFETTO) \
     X(BINARY) \
     X(COLLAPSED) \
     X(JSONL) \
+    X(PPROF) \
+    X(FLAMEGRAPH) \
+    X(DIFF_FLAMEGRAPH) \
+    X(HEATMAP) \
     /* in the order of the help and the menu */
 /* clang-format on */
 

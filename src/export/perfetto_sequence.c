@@ -1,0 +1,232 @@
+#include "export/perfetto_sequence.h"
+
+#include "export/naming.h"
+#include "export/perfetto_fields.h"
+#include "export/protobuf.h"
+
+/* Beyond those of the newest census. */
+enum { REMEMBERED_TASKS = 32768 };
+
+/* On a remembered iid: no census had seen the task, so its waiter was not known. */
+#define UNPLACED (UINT64_C(1) << 63)
+
+static const unsigned FRAME_KINDS[FRAME_KIND_COUNT] = {
+    [FRAME_PYTHON] = KIND_INTERPRETED,
+    [FRAME_GC] = KIND_GC,
+    [FRAME_NATIVE] = KIND_NATIVE,
+    [FRAME_TASK] = KIND_RUNTIME,
+};
+
+void sequence_init(Sequence *sequence, uint32_t id, Buffer *out, const Symbols *symbols,
+                   const char *source, const char *measure)
+{
+    *sequence = (Sequence){.id = id, .out = out, .symbols = symbols};
+    size_t packet = proto_begin(out, TRACE_PACKET);
+    proto_add_number(out, PACKET_SEQUENCE_ID, id);
+    proto_add_number(out, PACKET_SEQUENCE_FLAGS, FLAG_STATE_CLEARED);
+    size_t defaults = proto_begin(out, PACKET_DEFAULTS);
+    size_t sample_defaults = proto_begin(out, DEFAULTS_STACK_SAMPLE);
+    buffer_format(&sequence->scratch, "python.%s", source);
+    proto_add_text(out, SAMPLE_DEFAULTS_SOURCE, buffer_text(&sequence->scratch));
+    size_t primary = proto_begin(out, SAMPLE_DEFAULTS_PRIMARY);
+    proto_add_text(out, MEASURE_NAME, measure);
+    proto_add_number(out, MEASURE_UNIT, MEASURE_UNIT_NANOSECONDS);
+    proto_end(out, primary);
+    proto_end(out, sample_defaults);
+    proto_end(out, defaults);
+    proto_end(out, packet);
+}
+
+void sequence_done(Sequence *sequence)
+{
+    vec_done(&sequence->interned);
+    vec_done(&sequence->stacks);
+    vec_done(&sequence->frames);
+    vec_done(&sequence->functions);
+    vec_done(&sequence->files);
+    vec_done(&sequence->event_names);
+    map_done(&sequence->tasks);
+    map_done(&sequence->older_tasks);
+    vec_done(&sequence->ancestors);
+    vec_done(&sequence->unwound);
+    vec_done(&sequence->scratch);
+}
+
+size_t sequence_begin_packet(Sequence *sequence)
+{
+    Buffer *out = sequence->out;
+    size_t packet = proto_begin(out, TRACE_PACKET);
+    proto_add_number(out, PACKET_SEQUENCE_ID, sequence->id);
+    proto_add_number(out, PACKET_SEQUENCE_FLAGS, FLAG_NEEDS_STATE);
+    if (sequence->interned.count)
+        proto_add_bytes(out, PACKET_INTERNED_DATA, sequence->interned.items,
+                        sequence->interned.count);
+    sequence->interned.count = 0;
+    return packet;
+}
+
+/* True once for each id. */
+static bool is_first(Sent *sent, uint32_t id)
+{
+    if (id >= sent->count)
+        vec_extend(sent, (size_t)id + 1);
+    bool first = !sent->items[id];
+    sent->items[id] = true;
+    return first;
+}
+
+static size_t begin_entry(Sequence *sequence, uint32_t field, uint64_t iid)
+{
+    size_t entry = proto_begin(&sequence->interned, field);
+    proto_add_number(&sequence->interned, ENTRY_IID, iid);
+    return entry;
+}
+
+static void define_text(Sequence *sequence, uint32_t field, uint64_t iid, const char *text)
+{
+    size_t entry = begin_entry(sequence, field, iid);
+    proto_add_text(&sequence->interned, ENTRY_TEXT, text);
+    proto_end(&sequence->interned, entry);
+}
+
+uint64_t sequence_intern_event_name(Sequence *sequence, uint32_t iid, const char *name)
+{
+    if (is_first(&sequence->event_names, iid))
+        define_text(sequence, INTERNED_EVENT_NAME, iid, name);
+    return iid;
+}
+
+/* The viewer merges frames by name and mapping, so a file is a mapping too: that keeps one
+ * `<module>` or `run` apart from another. It puts a slash before each part of a mapping's path. */
+static void define_file(Sequence *sequence, StringId file)
+{
+    const char *path = symbols_string(sequence->symbols, file);
+    define_text(sequence, INTERNED_SOURCE_PATH, file, path);
+    define_text(sequence, INTERNED_MAPPING_PATH, file, path + (*path == '/'));
+    size_t entry = begin_entry(sequence, INTERNED_MAPPING, file);
+    proto_add_number(&sequence->interned, MAPPING_PATH_IID, file);
+    proto_end(&sequence->interned, entry);
+}
+
+static void define_frame(Sequence *sequence, FrameId id)
+{
+    Buffer *out = &sequence->interned;
+    const Frame *frame = symbols_frame(sequence->symbols, id);
+    const Function *function = symbols_function(sequence->symbols, frame->function);
+    if (is_first(&sequence->functions, frame->function))
+        define_text(sequence, INTERNED_FUNCTION_NAME, frame->function,
+                    naming_function(sequence->symbols, function, &sequence->scratch));
+    if (function->file && is_first(&sequence->files, function->file))
+        define_file(sequence, function->file);
+
+    size_t entry = begin_entry(sequence, INTERNED_FRAME, id);
+    uint64_t line = (uint64_t)MAX(frame->line, 0);
+    proto_add_number(out, FRAME_FIELD_NAME_IID, frame->function);
+    if (function->file) {
+        proto_add_number(out, FRAME_FIELD_MAPPING_IID, function->file);
+        proto_add_number(out, FRAME_FIELD_RELATIVE_PC, line); /* or lines would merge */
+        proto_add_number(out, FRAME_FIELD_SOURCE_IID, function->file);
+    }
+    if (line)
+        proto_add_number(out, FRAME_FIELD_LINE, line);
+    if (FRAME_KINDS[function->kind])
+        proto_add_number(out, FRAME_FIELD_KIND, FRAME_KINDS[function->kind]);
+    else
+        proto_add_text(out, FRAME_FIELD_KIND_TEXT, "unread");
+    proto_end(out, entry);
+}
+
+uint64_t sequence_intern_stack(Sequence *sequence, StackId stack)
+{
+    if (!is_first(&sequence->stacks, stack))
+        return stack;
+    FrameList *frames = &sequence->unwound;
+    symbols_unwind(sequence->symbols, stack, frames);
+    for (size_t at = 0; at < frames->count; at++)
+        if (is_first(&sequence->frames, frames->items[at]))
+            define_frame(sequence, frames->items[at]);
+    size_t entry = begin_entry(sequence, INTERNED_CALLSTACK, stack);
+    for (size_t at = 0; at < frames->count; at++) /* the importer cannot read them packed */
+        proto_add_number(&sequence->interned, CALLSTACK_FRAME_IID, frames->items[at]);
+    proto_end(&sequence->interned, entry);
+    return stack;
+}
+
+/* The task's remembered iid, or 0. It holds until the next call. */
+static uint64_t *task_slot(Sequence *sequence, const Segment *segment, TaskId task)
+{
+    uint64_t key = hash_word((uint32_t)segment->process.pid, task);
+    uint64_t *slot = map_slot(&sequence->tasks, key);
+    const uint64_t *older = *slot ? NULL : map_find(&sequence->older_tasks, key);
+    if (older)
+        *slot = *older;
+    return slot;
+}
+
+static void forget_old_tasks(Sequence *sequence, const Segment *segment)
+{
+    if (sequence->tasks.count < REMEMBERED_TASKS)
+        return;
+    const Census *census = segment_latest_census(segment);
+    if (census && sequence->tasks.count < REMEMBERED_TASKS + census->tasks.count)
+        return;
+    map_done(&sequence->older_tasks);
+    sequence->older_tasks = sequence->tasks;
+    sequence->tasks = (Map){0};
+}
+
+static uint64_t define_task(Sequence *sequence, const char *name, uint64_t parent_iid)
+{
+    Buffer *out = &sequence->interned;
+    size_t entry = begin_entry(sequence, INTERNED_ASYNC_CONTEXT, ++sequence->last_task_iid);
+    proto_add_text(out, ASYNC_NAME, name);
+    proto_add_text(out, ASYNC_KIND, "asyncio task");
+    if (parent_iid)
+        proto_add_number(out, ASYNC_PARENT_IID, parent_iid);
+    proto_end(out, entry);
+    return sequence->last_task_iid;
+}
+
+/* The importer resolves a context's parents once. So they are defined first, and a task whose
+ * waiter becomes known later gets a second context. */
+static uint64_t place_task(Sequence *sequence, const Segment *segment, const Census *census,
+                           uint32_t index)
+{
+    uint64_t iid = 0;
+    for (; index != NO_INDEX && !iid; index = census->tasks.items[index].parent) {
+        const Task *task = &census->tasks.items[index];
+        uint64_t *slot = task_slot(sequence, segment, task->id);
+        if (task->parent == NO_INDEX)
+            *slot &= ~UNPLACED;
+        if (*slot && !(*slot & UNPLACED))
+            iid = *slot;
+        else
+            vec_push(&sequence->ancestors, index);
+    }
+    while (sequence->ancestors.count) {
+        index = sequence->ancestors.items[--sequence->ancestors.count];
+        const Task *task = &census->tasks.items[index];
+        iid = define_task(sequence, census_name(census, task), iid);
+        *task_slot(sequence, segment, task->id) = iid;
+    }
+    return iid;
+}
+
+uint64_t sequence_intern_task(Sequence *sequence, const Segment *segment, TaskId task,
+                              const char *name)
+{
+    forget_old_tasks(sequence, segment);
+    uint64_t *slot = task_slot(sequence, segment, task);
+    if (*slot && !(*slot & UNPLACED))
+        return *slot;
+    for (size_t number = segment->censuses.count + 1; number-- > 0;) {
+        const Census *census =
+            number ? segment->censuses.items[number - 1] : segment->earlier_census;
+        uint32_t index = census ? census_find(census, task) : NO_INDEX;
+        if (index != NO_INDEX)
+            return place_task(sequence, segment, census, index);
+    }
+    if (!*slot)
+        *slot = define_task(sequence, name, 0) | UNPLACED;
+    return *slot & ~UNPLACED;
+}
