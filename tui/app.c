@@ -1,0 +1,160 @@
+#include "tui/app.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+#define REMARK_NS (4 * NS_PER_S)
+
+enum { MOST_PAGES = 32 };
+
+static const ViewType *const TABS[TAB_COUNT] = {
+    &FUNCTIONS_VIEW, &TREE_VIEW,      &THREADS_VIEW, &TASKS_VIEW,
+    &EVENTS_VIEW,    &PROCESSES_VIEW, &FLAME_VIEW,
+};
+
+void app_init(App *app, Session *session)
+{
+    *app = (App){.session = session, .refresh_ns = NS_PER_S};
+    scope_init(&app->scope, &session_options(session)->lens,
+               session_status(session).state == SESSION_REPLAY);
+    for (unsigned tab = 0; tab < TAB_COUNT; tab++)
+        app->tabs[tab] = view_new(TABS[tab], app);
+    app_poll(app, true);
+}
+
+void app_done(App *app)
+{
+    while (app_close(app))
+        continue;
+    vec_done(&app->pages);
+    for (unsigned tab = 0; tab < TAB_COUNT; tab++)
+        view_free(app->tabs[tab]);
+    picture_done(&app->picture);
+}
+
+static void poll_export(App *app)
+{
+    ExportStatus export = session_export_status(app->session);
+    app->export_permille = export.progress_permille;
+    app->exporting = export.running;
+    if (!export.running)
+        app_say(app, export.failed ? STYLE_BAD : STYLE_GOOD, "%s", export.message);
+}
+
+void app_poll(App *app, bool snapshot)
+{
+    app->status = session_status(app->session);
+    const char *notice = app->status.notice;
+    if (*notice && strncmp(notice, app->notice, sizeof app->notice - 1) != 0) {
+        snprintf(app->notice, sizeof app->notice, "%s", notice);
+        app_say(app, STYLE_WARNING, "%s", notice);
+    }
+    if (app->exporting)
+        poll_export(app);
+    if (snapshot && !app->paused &&
+        picture_set_snapshot(&app->picture, session_snapshot(app->session)))
+        app_apply_scope(app);
+}
+
+void app_apply_scope(App *app)
+{
+    LensOptions lens = scope_lens(&app->scope, &app->picture.snapshot);
+    picture_set_lens(&app->picture, &lens);
+    for (unsigned tab = 0; tab < TAB_COUNT; tab++)
+        app->tabs[tab]->serial = 0;
+    for (size_t at = 0; at < app->pages.count; at++)
+        app->pages.items[at]->serial = 0;
+}
+
+View *app_view(const App *app)
+{
+    return app->pages.count ? *vec_last(&app->pages) : app->tabs[app->tab];
+}
+
+View *app_show_tab(App *app, Action tab)
+{
+    while (app_close(app))
+        continue;
+    app->tab = tab - ACTION_FUNCTIONS;
+    return app->tabs[app->tab];
+}
+
+View *app_open(App *app, const ViewType *page)
+{
+    View **pages = app->pages.items;
+    if (app->pages.count == MOST_PAGES) {
+        view_free(pages[0]);
+        for (size_t at = 1; at < MOST_PAGES; at++)
+            pages[at - 1] = pages[at];
+        app->pages.count--;
+    }
+    vec_push(&app->pages, view_new(page, app));
+    return app_view(app);
+}
+
+bool app_close(App *app)
+{
+    if (app->pages.count == 0)
+        return false;
+    view_free(app->pages.items[--app->pages.count]);
+    return true;
+}
+
+void app_say(App *app, Style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(app->message.text, sizeof app->message.text, format, arguments);
+    va_end(arguments);
+    app->message.style = style;
+    app->message.until_ns = style == STYLE_PLAIN ? clock_now_ns() + REMARK_NS : INT64_MAX;
+}
+
+void app_ask(App *app, const char *label)
+{
+    prompt_open(&app->prompt, label, "");
+    app->prompt_is_filter = false;
+}
+
+void app_export(App *app, const Format *format, bool shown_only, const char *baseline)
+{
+    LensOptions lens = app->picture.lens;
+    if (shown_only) {
+        lens.to_ns = lens.to_ns ? lens.to_ns : app->picture.snapshot.end_ns;
+    } else {
+        lens.from_ns = lens.to_ns = 0;
+        lens.pid = 0;
+        lens.tid = 0;
+    }
+    Error error;
+    if (!session_export_start(app->session, format, &lens, baseline, &error)) {
+        app_say(app, STYLE_BAD, "%s", error.text);
+        return;
+    }
+    app->exporting = app->exported = true;
+    app->export_permille = 0;
+}
+
+const char *app_why_empty(App *app, bool filtered, const char *otherwise)
+{
+    const Snapshot *snapshot = &app->picture.snapshot;
+    const LensOptions *lens = &app->picture.lens;
+    if (filtered && app->scope.filter[0])
+        return "Nothing matches the filter. c clears it.";
+    if (snapshot->counters.of[COUNTER_SAMPLES] == 0)
+        return app->status.state == SESSION_SAMPLING ? "No samples yet." : "No samples were taken.";
+    if (lens->to_ns && lens->to_ns <= snapshot->start_ns)
+        return "This window has left the history. L returns to live; --history keeps more.";
+    if (otherwise)
+        return otherwise;
+    const CaptureInfo *capture = picture_summary(&app->picture)->capture;
+    if (capture && !mode_accepts(lens->mode, capture->known_states))
+        return "The state that this mode counts is unknown for this target. m changes the mode.";
+    if (lens->mode != MODE_WALL)
+        return "No samples in this mode and window. m changes the mode, and w the window.";
+    if (lens->tid)
+        return "No samples of this thread in this window. t shows all threads.";
+    return "No samples of Python code in this window. w changes the window.";
+}

@@ -1,0 +1,15 @@
+/* The whole screen: the header, the tabs, the view, the status line and the key bar. */
+#pragma once
+
+#include "tui/header.h"
+
+typedef struct {
+    HeaderPlaces header;
+    Area tabs, body, keybar;
+} Layout;
+
+Layout layout_draw(App *app);
+void layout_click(App *app, const Layout *layout, int y, int x);
+
+/* Says so, if the terminal is below the least size. */
+bool layout_refuses_size(void);
