@@ -1,7 +1,7 @@
 /* Code objects, turned into symbols and remembered. One cache serves one thread. */
 #pragma once
 
-#include "cpython/layout.h"
+#include "cpython/frames.h"
 #include "model/counters.h"
 #include "model/symbols.h"
 
@@ -25,6 +25,17 @@ void code_cache_free(CodeCache *cache);
  * code objects, pass that count, and the checks are skipped while it stands still; else pass 0. */
 void code_cache_begin_round(CodeCache *cache, uint64_t generation);
 
+/* Checks the code of all these frames in one read, where meeting them one by one would take a read
+ * each. Returns a number that changes whenever the cache has had to forget something. */
+uint64_t code_cache_check(CodeCache *cache, Memory *memory, const RawFrame *frames, size_t count);
+
+typedef enum {
+    INSTRUCTION_OTHER,
+    INSTRUCTION_PLAIN, /* calls nothing, but for a finalizer or a signal handler */
+    INSTRUCTION_CALL,  /* may enter a Python frame without passing through C */
+    INSTRUCTION_RETURN,
+} InstructionKind;
+
 /* One frame of the target, decoded. */
 typedef struct {
     Address address;
@@ -34,6 +45,7 @@ typedef struct {
     uint32_t code_flags;
     uint32_t size_bytes; /* of the whole frame, from 3.11 */
     bool hidden;         /* not yet started, or a shim: Python's own tracebacks leave it out */
+    InstructionKind instruction;
     Flaws flaws;
 } LiveFrame;
 
@@ -41,3 +53,4 @@ typedef struct {
  * when its code object is unreadable, is no code object, or does not hold its instruction. */
 bool code_cache_decode(CodeCache *cache, Memory *memory, Address address, const void *copy,
                        LiveFrame *frame);
+bool code_cache_resolve(CodeCache *cache, Memory *memory, const RawFrame *raw, LiveFrame *frame);

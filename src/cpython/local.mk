@@ -43,3 +43,16 @@ libtachyon_a_SOURCES += \
 	src/cpython/runtime.c \
 	src/cpython/version.c \
 	src/cpython/version.h
+libtachyon_a_SOURCES += src/cpython/lines.c
+libtachyon_a_SOURCES += src/cpython/lines.h
+libtachyon_a_SOURCES += src/cpython/frames.c
+libtachyon_a_SOURCES += src/cpython/frames.h
+libtachyon_a_SOURCES += src/cpython/code_object.c
+libtachyon_a_SOURCES += src/cpython/code_object.h
+libtachyon_a_SOURCES += src/cpython/code.c
+libtachyon_a_SOURCES += src/cpython/verify.c
+libtachyon_a_SOURCES += src/cpython/verify.h
+libtachyon_a_SOURCES += src/cpython/stack.c
+libtachyon_a_SOURCES += src/cpython/stack.h
+libtachyon_a_SOURCES += src/cpython/states.c
+libtachyon_a_SOURCES += src/cpython/states.h

@@ -23,3 +23,5 @@ libtachyon_a_SOURCES += \
 libtachyon_a_SOURCES += \
 	src/target/block_cache.c \
 	src/target/block_cache.h
+libtachyon_a_SOURCES += src/target/prefetch.c
+libtachyon_a_SOURCES += src/target/prefetch.h

@@ -1,0 +1,209 @@
+#include "cpython/verify.h"
+
+/* A frame in both copies. */
+typedef struct {
+    RawFrame raw, again;
+    LiveFrame live; /* unset for an entry frame */
+    long span;
+} Seen;
+
+typedef struct {
+    const Verifier *verifier;
+    const Clues *clues;
+    Chain *chain;
+    Seen last;         /* the end of the chain */
+    Seen caller;       /* its last Python frame */
+    Address next_slot; /* in the data stack, after the chain's last frame there */
+    bool is_in_doubt;  /* something linked to the end of the chain, and failed a check */
+} Climb;
+
+static bool look_at(const Verifier *verifier, Address address, Seen *seen)
+{
+    const void *copies[2];
+    seen->span =
+        prefetch_pair(verifier->prefetch, address, frame_header_bytes(verifier->layout), copies);
+    if (seen->span < 0)
+        return false;
+    seen->raw = frame_decode(verifier->layout, address, copies[0]);
+    seen->again = copies[1] ? frame_decode(verifier->layout, address, copies[1]) : (RawFrame){0};
+    return true;
+}
+
+static bool resolve(const Verifier *verifier, Seen *seen)
+{
+    return seen->raw.owner == OWNER_ENTRY ||
+           code_cache_resolve(verifier->codes, &verifier->prefetch->memory, &seen->raw,
+                              &seen->live);
+}
+
+static bool stayed(const Seen *seen)
+{
+    return frame_same_call(&seen->raw, &seen->again) && !seen->again.is_finished;
+}
+
+static bool stood_still(const Seen *seen)
+{
+    return stayed(seen) && seen->raw.instruction == seen->again.instruction;
+}
+
+static int times_newest(const Clues *clues, Address address)
+{
+    return (clues->tops[0].newest == address) + (clues->tops[1].newest == address);
+}
+
+/* Through 3.13 a frame that has left the data stack looks as it did. */
+static bool may_be_stale(const Climb *climb, const Seen *child, bool is_inline)
+{
+    if (climb->verifier->layout->minor >= 14 || child->raw.owner != OWNER_THREAD)
+        return false;
+    const Clues *clues = climb->clues;
+    if (child->live.instruction == INSTRUCTION_RETURN)
+        return times_newest(clues, child->raw.address) < 2 || !stood_still(child);
+    if (is_inline) /* the caller's own state has vouched for it */
+        return false;
+    for (int copy = 0; copy < 2; copy++) {
+        const StackTop *top = &clues->tops[copy];
+        if (child->raw.address >= top->chunk_top && child->raw.address - top->chunk < 16384)
+            return true;
+    }
+    return false;
+}
+
+static bool link_holds(const Climb *climb, const Seen *child)
+{
+    const Seen *caller = &climb->caller;
+    bool is_inline = climb->last.raw.owner != OWNER_ENTRY && child->raw.owner != OWNER_ENTRY &&
+                     !child->raw.entered_from_c && climb->verifier->layout->frame.owner != ABSENT;
+    if (is_inline && !caller->live.hidden &&
+        (!caller->raw.may_call_inline || caller->live.instruction != INSTRUCTION_CALL))
+        return false;
+    if (may_be_stale(climb, child, is_inline))
+        return false;
+    /* Neighbours in the data stack are copied within nanoseconds of each other. Any other pair
+     * must have stood still around the copying of the other. */
+    if (is_inline && child->raw.address == caller->raw.address + caller->live.size_bytes &&
+        child->span == caller->span && caller->raw.owner == OWNER_THREAD)
+        return true;
+    return stood_still(caller) && stayed(&climb->last) && stayed(child);
+}
+
+static void extend(Climb *climb, const Seen *seen)
+{
+    vec_push(climb->chain, seen->raw);
+    climb->last = *seen;
+    if (seen->raw.owner == OWNER_ENTRY)
+        return;
+    climb->caller = *seen;
+    climb->is_in_doubt = false;
+    if (seen->raw.owner == OWNER_THREAD)
+        climb->next_slot = seen->raw.address + seen->live.size_bytes;
+}
+
+static bool try_child(Climb *climb, Address address)
+{
+    Seen child;
+    if (!address || !look_at(climb->verifier, address, &child) ||
+        child.raw.previous != climb->last.raw.address || child.raw.is_finished ||
+        address == climb->chain->items[0].address)
+        return false;
+    if (!resolve(climb->verifier, &child) || !link_holds(climb, &child)) {
+        /* Stale entry frames and slots abound, and say nothing. */
+        climb->is_in_doubt |=
+            child.raw.owner == OWNER_GENERATOR || child.raw.owner == OWNER_FRAME_OBJECT;
+        return false;
+    }
+    extend(climb, &child);
+    return true;
+}
+
+/* The frame that follows the end of the chain in another chain. One that was not walked from the
+ * root is not aligned with ours, but is short. */
+static Address successor_in(const Climb *climb, const Chain *other)
+{
+    size_t depth = climb->chain->count;
+    Address last = climb->last.raw.address;
+    if (depth < other->count && other->items[depth].previous == last)
+        return other->items[depth].address;
+    for (size_t at = other->count, tries = 16; at-- && tries--;)
+        if (other->items[at].previous == last)
+            return other->items[at].address;
+    return 0;
+}
+
+static bool climb_one(Climb *climb)
+{
+    const Clues *clues = climb->clues;
+    if (times_newest(clues, climb->last.raw.address) == 2 && stood_still(&climb->last))
+        return false;
+    if (try_child(climb, successor_in(climb, clues->walked)) ||
+        try_child(climb, climb->next_slot) ||
+        try_child(climb, successor_in(climb, clues->previous)))
+        return true;
+    if (climb->caller.live.instruction == INSTRUCTION_PLAIN)
+        return false;
+    for (size_t at = 0; at < COUNT_OF(clues->haunts->addresses); at++)
+        if (try_child(climb, clues->haunts->addresses[at]))
+            return true;
+    return false;
+}
+
+static bool try_root(Climb *climb, const Chain *other)
+{
+    Seen root;
+    if (!other->count || !look_at(climb->verifier, other->items[0].address, &root) ||
+        !frame_same_call(&root.raw, &other->items[0]) || root.raw.is_finished || !stayed(&root) ||
+        root.raw.owner == OWNER_ENTRY || !resolve(climb->verifier, &root))
+        return false;
+    extend(climb, &root);
+    return true;
+}
+
+/* The oldest frame of the data stack is the root, unless C code resumed a generator beneath it. */
+static bool find_root(Climb *climb)
+{
+    const Clues *clues = climb->clues;
+    const Chain *previous = clues->previous;
+    bool had_root = previous->count && (climb->verifier->layout->frame.owner == ABSENT ||
+                                        previous->items[0].address == clues->tops[0].first_slot);
+    return (had_root && !clues->reached_root && try_root(climb, previous)) ||
+           (clues->reached_root && try_root(climb, clues->walked)) ||
+           (had_root && try_root(climb, previous));
+}
+
+static void remember_haunts(const Clues *clues)
+{
+    Haunts *haunts = clues->haunts;
+    size_t count = COUNT_OF(haunts->addresses);
+    const Chain *walked = clues->walked;
+    for (size_t at = walked->count > count / 2 ? walked->count - count / 2 : 0; at < walked->count;
+         at++) {
+        const RawFrame *frame = &walked->items[at];
+        bool is_known = frame->owner == OWNER_THREAD;
+        for (size_t slot = 0; slot < count; slot++)
+            is_known |= haunts->addresses[slot] == frame->address;
+        if (!is_known)
+            haunts->addresses[haunts->next++ % count] = frame->address;
+    }
+}
+
+bool verify_chain(const Verifier *verifier, const Clues *clues, Chain *chain)
+{
+    Climb climb = {.verifier = verifier, .clues = clues, .chain = chain};
+    chain->count = 0;
+    if (clues->reached_root && !clues->walked->count &&
+        clues->tops[0].newest == clues->tops[1].newest)
+        return true;
+    remember_haunts(clues);
+    if (!find_root(&climb))
+        return false;
+    while (chain->count < WALK_LIMIT && climb_one(&climb))
+        continue;
+    while (vec_last(chain)->owner == OWNER_ENTRY)
+        chain->count--;
+
+    const Seen *leaf = &climb.caller;
+    if (leaf->live.hidden || leaf->live.instruction == INSTRUCTION_PLAIN ||
+        leaf->live.instruction == INSTRUCTION_RETURN)
+        return true;
+    return !climb.is_in_doubt && stayed(leaf) && times_newest(clues, leaf->raw.address) > 0;
+}

@@ -1,0 +1,30 @@
+/* Reading the frames of a thread that may be running, and keeping only what can be verified. */
+#pragma once
+
+#include "cpython/code.h"
+
+/* Set the first three members and zero the rest. */
+typedef struct {
+    const Layout *layout;
+    Prefetch *prefetch;
+    CodeCache *codes;
+} Verifier;
+
+/* Frames outside the data stack that a thread has used lately: generators, entry frames, and
+ * through 3.10 all. Nothing leads from a caller to one of these, so they must be remembered. */
+typedef struct {
+    Address addresses[12];
+    unsigned next;
+} Haunts;
+
+typedef struct {
+    StackTop tops[2];      /* from the two copies of the thread state */
+    const Chain *walked;   /* by frames_walk(), from the first */
+    bool reached_root;     /* its result */
+    const Chain *previous; /* the thread's last chain */
+    Haunts *haunts;
+} Clues;
+
+/* Builds the chain from the root up, for as long as each link holds in both copies. Returns
+ * whether the last frame is known to be the leaf; if not, the chain holds verified callers. */
+bool verify_chain(const Verifier *verifier, const Clues *clues, Chain *chain);
