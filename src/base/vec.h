@@ -50,6 +50,11 @@
 
 #define vec_done(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
+static inline size_t round_up(size_t value, size_t step)
+{
+    return (value + step - 1) / step * step;
+}
+
 /* -1, 0 or 1, for a comparison function. */
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 

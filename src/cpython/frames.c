@@ -70,7 +70,7 @@ static void view_chunks(Prefetch *prefetch, StackTop *top)
             return;
         if (used_bytes <= MIN(size_bytes, LARGEST_VIEW_BYTES))
             prefetch_view(prefetch, chunk,
-                          MIN(size_bytes, roundup(used_bytes + CHUNK_MARGIN_BYTES, 256)));
+                          MIN(size_bytes, round_up(used_bytes + CHUNK_MARGIN_BYTES, 256)));
         if (!previous && used_bytes > CHUNK_DATA + 8)
             top->first_slot = chunk + CHUNK_DATA + 8;
         chunk = previous;

@@ -102,6 +102,9 @@ bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *mem
 {
     size_t kept = common_frames(&stack->chain, chain);
     bool differs = kept != chain->count || kept != stack->chain.count || ends != stack->ends;
+    stack->kept_callers =
+        chain->count == stack->chain.count && kept + 1 >= chain->count &&
+        (!chain->count || frame_same_call(vec_last(chain), vec_last(&stack->chain)));
     uint64_t epoch = code_cache_check(stacker->codes, memory, chain->items, chain->count);
     if (epoch != stack->code_epoch || ends == CHAIN_LACKS_ROOT || stack->ends == CHAIN_LACKS_ROOT)
         kept = 0;
@@ -130,6 +133,11 @@ bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *mem
     stack->stack = level.stack;
     stack->flaws = level.flaws;
     return differs;
+}
+
+bool thread_stack_needs_rereading(const ThreadStack *stack)
+{
+    return stack->flaws & PASSING_FLAWS;
 }
 
 StackId thread_stack_with_gc(const ThreadStack *stack, const Stacker *stacker, size_t visible_count)

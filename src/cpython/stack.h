@@ -33,6 +33,7 @@ typedef struct {
     VEC(LiveFrame) visible;  /* the frames that Python itself would show */
     VEC(uint32_t) positions; /* for each of `visible`, the frames beneath it in the stack */
     uint64_t code_epoch;
+    bool kept_callers; /* the last update changed at most the position of the leaf */
     StackId stack;
     Flaws flaws;
 } ThreadStack;
@@ -42,6 +43,9 @@ void thread_stack_done(ThreadStack *stack);
 /* Makes `chain` the thread's, and leaves the old one in its place. Returns whether it differs. */
 bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *memory, Chain *chain,
                          ChainEnds ends);
+
+/* Whether some piece failed to be read, and may succeed next time. */
+bool thread_stack_needs_rereading(const ThreadStack *stack);
 
 /* The stack with <GC> on top of its first `visible_count` Python frames. */
 StackId thread_stack_with_gc(const ThreadStack *stack, const Stacker *stacker,

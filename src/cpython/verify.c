@@ -163,10 +163,11 @@ static bool find_root(Climb *climb)
 {
     const Clues *clues = climb->clues;
     const Chain *previous = clues->previous;
-    bool had_root = previous->count && (climb->verifier->layout->frame.owner == ABSENT ||
-                                        previous->items[0].address == clues->tops[0].first_slot);
-    return (had_root && !clues->reached_root && try_root(climb, previous)) ||
-           (clues->reached_root && try_root(climb, clues->walked)) ||
+    bool had_root =
+        previous->count && (climb->verifier->layout->frame.owner == ABSENT
+                                ? !previous->items[0].previous
+                                : previous->items[0].address == clues->tops[0].first_slot);
+    return (clues->reached_root && try_root(climb, clues->walked)) ||
            (had_root && try_root(climb, previous));
 }
 

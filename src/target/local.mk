@@ -25,3 +25,7 @@ libtachyon_a_SOURCES += \
 	src/target/block_cache.h
 libtachyon_a_SOURCES += src/target/prefetch.c
 libtachyon_a_SOURCES += src/target/prefetch.h
+libtachyon_a_SOURCES += src/target/thread_probe.c
+libtachyon_a_SOURCES += src/target/thread_probe.h
+libtachyon_a_SOURCES += src/target/ptrace_stop.c
+libtachyon_a_SOURCES += src/target/ptrace_stop.h

@@ -130,7 +130,7 @@ void prefetch_done(Prefetch *prefetch)
 /* Gives the span room for a copy, at the same place in a cache line as in the target. */
 static void place(Prefetch *prefetch, Span *span, int copy)
 {
-    span->copies[copy] = roundup(prefetch->bytes.count, 64) + span->start % 64;
+    span->copies[copy] = round_up(prefetch->bytes.count, 64) + span->start % 64;
     prefetch->bytes.count = span->copies[copy] + (span->end - span->start);
 }
 
@@ -180,7 +180,8 @@ static Span *fetch_pages(Prefetch *prefetch, Address address, size_t size_bytes)
 {
     if (address < PAGE_BYTES || address >> 62 || size_bytes > LARGEST_PLANNED_BYTES)
         return NULL;
-    Span span = new_span(address - address % PAGE_BYTES, roundup(address + size_bytes, PAGE_BYTES));
+    Span span =
+        new_span(address - address % PAGE_BYTES, round_up(address + size_bytes, PAGE_BYTES));
     place(prefetch, &span, 0);
     vec_reserve(&prefetch->bytes, prefetch->bytes.count);
     prefetch->ranges.count = 0;

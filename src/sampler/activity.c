@@ -1,0 +1,156 @@
+/* Who holds the GIL, who waits for it, and who is on a CPU.
+ *
+ * Asking the kernel about a thread costs more than reading its stack, so it is asked only about
+ * the threads whose answer may have changed, and the less often the longer one has slept. */
+#include "base/clock.h"
+#include "sampler/watch.h"
+
+#define SHORTEST_GAP_NS (200 * NS_PER_US)
+#define LONGEST_GAP_NS NS_PER_S
+#define WAITER_GAP_NS (20 * NS_PER_MS)
+#define LATELY_NS (2 * NS_PER_S)
+
+enum {
+    SLEEP_TO_GAP = 8, /* a sleeper is asked again after this fraction of its sleep so far */
+    PROBES_A_TICK = 8,
+    DORMANT_PROBES_A_TICK = 1,
+    OPEN_PROBES = 32,
+    FEW_THREADS = 8,
+    /* A holder that moves is running. One that stands still may be in C, or blocked. */
+    HOLDER_STILL_TICKS = 2,
+};
+
+bool activity_holds_gil(const Watch *watch, const WatchedThread *thread)
+{
+    const InterpreterState *state = &thread->interpreter->now;
+    if (watch->runtime.layout.free_threaded)
+        return thread->state.is_attached;
+    if (!state->is_locked || state->last_holder == thread->state.entry.address)
+        return state->is_locked;
+    /* Where interpreters share one GIL, a thread enters another without saying so. */
+    const WatchedThread *holder =
+        watch->interpreters.count > 1 ? watch_find_thread(watch, state->last_holder) : NULL;
+    return holder && holder->state.entry.pthread_id == thread->state.entry.pthread_id;
+}
+
+/* A thread state can be made by one thread for another, which puts its own id there later. */
+static void find_tid(Watch *watch, WatchedThread *thread)
+{
+    const ThreadEntry *entry = &thread->state.entry;
+    uint64_t owner = entry->pthread_id + (uint64_t)entry->own_tid;
+    if (thread->tid && thread->tid_of == owner)
+        return;
+    pid_t own_tid = thread_own_tid(&watch->tid_finder, watch->process, watch->memory, entry);
+    thread->tid = own_tid ? process_map_tid(watch->process, own_tid) : 0;
+    thread->tid_of = owner;
+    if (thread->tid && watch->surveyor)
+        surveyor_notice_thread(watch->surveyor);
+}
+
+static bool says_it_wants_gil(Watch *watch, const WatchedThread *thread)
+{
+    int32_t requested;
+    if (thread->read_tick == watch->tick)
+        return thread->state.wants_gil;
+    return memory_read(watch->memory,
+                       thread->state.entry.address +
+                           (Address)watch->runtime.layout.thread.gil_requested,
+                       &requested, sizeof requested) &&
+           requested;
+}
+
+static void probe(Watch *watch, WatchedThread *thread)
+{
+    const Layout *layout = &watch->runtime.layout;
+    bool was_open = thread->probe_fd >= 0;
+    bool keep = watch->now_ns - thread->active_ns < LATELY_NS &&
+                (was_open || watch->open_probes < OPEN_PROBES);
+    Probe result =
+        thread_probe(watch->process, thread->tid, watch->sees_futexes, &thread->probe_fd, keep);
+    watch->open_probes = watch->open_probes - was_open + (thread->probe_fd >= 0);
+
+    bool wants_gil = gil_owns_futex(layout, thread->interpreter->gil, result.futex);
+    if (!wants_gil && !thread->holds_gil && layout->thread.gil_requested != ABSENT &&
+        (result.activity == THREAD_RUNNING || !watch->sees_futexes || result.futex))
+        wants_gil = says_it_wants_gil(watch, thread);
+    wants_gil = wants_gil && !thread->holds_gil;
+    if (result.activity != thread->activity || wants_gil != thread->wants_gil)
+        watch_touch(watch, thread);
+    watch->list_is_stale |= result.activity == THREAD_GONE && thread->activity != THREAD_GONE;
+    thread->activity = result.activity;
+    thread->wants_gil = wants_gil;
+    thread->probed_ns = watch->now_ns;
+    if (result.activity == THREAD_RUNNING || wants_gil)
+        thread->active_ns = watch->now_ns;
+}
+
+/* For a thread that was read at this tick. */
+static void update_read_thread(Watch *watch, WatchedThread *thread, bool is_first_tick)
+{
+    bool held_gil = thread->holds_gil;
+    thread->holds_gil = activity_holds_gil(watch, thread);
+    find_tid(watch, thread);
+    bool has_run = thread->holds_gil || held_gil || (thread->moved && thread->probed_ns);
+    if (has_run)
+        thread->active_ns = watch->now_ns;
+    if (thread->holds_gil && (!held_gil || thread->still_ticks < HOLDER_STILL_TICKS) &&
+        !is_first_tick) {
+        thread->activity = THREAD_RUNNING;
+        thread->wants_gil = false;
+        thread->probed_ns = watch->now_ns;
+    } else if (thread->tid && !(thread->holds_gil && held_gil && !is_first_tick) &&
+               (has_run || !thread->probed_ns)) {
+        probe(watch, thread);
+    }
+}
+
+static bool is_due(const Watch *watch, const WatchedThread *thread, bool is_dormant)
+{
+    const WatchedInterpreter *interpreter = thread->interpreter;
+    int64_t age_ns = watch->now_ns - thread->probed_ns;
+    if (!thread->tid || age_ns < SHORTEST_GAP_NS)
+        return false;
+    if (thread->activity == THREAD_RUNNING)
+        return true;
+    if (thread->wants_gil) /* and goes on wanting it until it has had a turn */
+        return age_ns >= WAITER_GAP_NS ||
+               interpreter->now.switch_number - interpreter->before.switch_number > 1;
+    if (!is_dormant && interpreter->waiting_changed_ns > thread->probed_ns)
+        return true;
+    return age_ns >= MIN((watch->now_ns - thread->active_ns) / SLEEP_TO_GAP, LONGEST_GAP_NS);
+}
+
+/* Goes round the threads from where the last tick's budget ran out. */
+static void probe_those_due(Watch *watch)
+{
+    size_t count = watch->threads.count;
+    unsigned left = PROBES_A_TICK;
+    unsigned dormant_left = DORMANT_PROBES_A_TICK;
+    size_t at = watch->probe_cursor;
+    for (size_t seen = 0; seen < count && left; seen++, at++) {
+        at = at < count ? at : 0;
+        WatchedThread *thread = watch->threads.items[at];
+        bool is_dormant = count > FEW_THREADS && watch->now_ns - thread->active_ns > LATELY_NS;
+        if ((is_dormant && !dormant_left) || !is_due(watch, thread, is_dormant))
+            continue;
+        probe(watch, thread);
+        left--;
+        dormant_left -= is_dormant;
+    }
+    watch->probe_cursor = at;
+}
+
+void activity_update(Watch *watch, bool is_first_tick)
+{
+    for (size_t at = 0; at < watch->interpreters.count; at++) {
+        WatchedInterpreter *interpreter = watch->interpreters.items[at];
+        if (interpreter->now.waiting_hash != interpreter->before.waiting_hash)
+            interpreter->waiting_changed_ns = watch->now_ns;
+    }
+    for (size_t at = 0, count = watch->touched.count; at < count; at++)
+        update_read_thread(watch, watch->touched.items[at], is_first_tick);
+    if (watch->now_ns - watch->probed_ns >= SHORTEST_GAP_NS) {
+        watch->probed_ns = watch->now_ns;
+        probe_those_due(watch);
+    }
+}

@@ -1,0 +1,107 @@
+/* Finding which of many parked threads have moved, with one system call for hundreds of them. */
+#include "sampler/watch.h"
+
+enum {
+    FEW_THREADS = 8, /* these are simply read */
+    BATCH_RANGES = 512,
+    JOIN_GAP_BYTES = 1024,
+};
+
+/* Adds the thread state and the frames, joining frames that lie close. Entry frames are left out:
+ * they cannot change unless their neighbours do. Each range's `into` is set later. */
+static void add_ranges(Watch *watch, const WatchedThread *thread)
+{
+    const Layout *layout = &watch->runtime.layout;
+    size_t header_bytes = frame_header_bytes(layout);
+    vec_push(&watch->ranges, (Range){.address = thread->state.entry.address,
+                                     .size_bytes = thread_state_bytes(layout)});
+    size_t first = watch->ranges.count;
+    for (size_t at = 0; at < thread->stack.chain.count; at++) {
+        const RawFrame *frame = &thread->stack.chain.items[at];
+        Range *last = vec_last(&watch->ranges);
+        if (frame->owner == OWNER_ENTRY)
+            continue;
+        if (watch->ranges.count > first &&
+            frame->address - (last->address + last->size_bytes) < JOIN_GAP_BYTES)
+            last->size_bytes = frame->address + header_bytes - last->address;
+        else
+            vec_push(&watch->ranges,
+                     (Range){.address = frame->address, .size_bytes = header_bytes});
+    }
+}
+
+static void read_ranges(Watch *watch)
+{
+    size_t size_bytes = 0;
+    for (size_t at = 0; at < watch->ranges.count; at++)
+        size_bytes += watch->ranges.items[at].size_bytes;
+    vec_reserve(&watch->bytes, size_bytes);
+    char *into = watch->bytes.items;
+    for (size_t at = 0; at < watch->ranges.count; at++) {
+        watch->ranges.items[at].into = into;
+        into += watch->ranges.items[at].size_bytes;
+    }
+    watch->memory->read(watch->memory, watch->ranges.items, watch->ranges.count);
+}
+
+/* Takes the thread's ranges from `*next`, in the order that add_ranges() gave them. */
+static bool is_unmoved(Watch *watch, WatchedThread *thread, const Range **next)
+{
+    const Layout *layout = &watch->runtime.layout;
+    const Range *range = (*next)++;
+    const Range *first = *next;
+    ThreadState state = thread_state_decode(layout, range->address, range->into);
+    bool same = range->ok && thread_state_same(&state, &thread->state);
+    if (same && state.entry.next != thread->state.entry.next) {
+        thread->state.entry.next = state.entry.next;
+        watch->list_is_stale = true;
+    }
+    for (size_t at = 0; at < thread->stack.chain.count; at++) {
+        const RawFrame *known = &thread->stack.chain.items[at];
+        if (known->owner == OWNER_ENTRY)
+            continue;
+        if (*next == first || known->address - range->address >= range->size_bytes)
+            range = (*next)++;
+        const char *copy = (const char *)range->into + (known->address - range->address);
+        RawFrame frame = frame_decode(layout, known->address, copy);
+        same = same && range->ok && frame_same(&frame, known);
+    }
+    return same;
+}
+
+/* Equal frames would not show that a loop has turned. */
+static bool needs_full_read(const Watch *watch, const WatchedThread *thread)
+{
+    return watch->threads.count <= FEW_THREADS || thread->running.states ||
+           thread->state.is_attached;
+}
+
+static bool is_unread(const Watch *watch, const WatchedThread *thread)
+{
+    return thread->read_tick != watch->tick && !thread->is_gone;
+}
+
+void sweep_threads(Watch *watch)
+{
+    if (watch->swept_tick == watch->tick)
+        return;
+    watch->swept_tick = watch->tick;
+    WatchedThread **threads = watch->threads.items;
+    for (size_t at = 0; at < watch->threads.count; at++)
+        if (needs_full_read(watch, threads[at]))
+            reader_read_thread(watch, threads[at]);
+
+    for (size_t first = 0, end = 0; first < watch->threads.count; first = end) {
+        watch->ranges.count = 0;
+        for (; end < watch->threads.count && watch->ranges.count < BATCH_RANGES; end++)
+            if (is_unread(watch, threads[end]))
+                add_ranges(watch, threads[end]);
+        if (watch->ranges.count == 0)
+            continue;
+        read_ranges(watch);
+        const Range *next = watch->ranges.items;
+        for (size_t at = first; at < end; at++)
+            if (is_unread(watch, threads[at]) && !is_unmoved(watch, threads[at], &next))
+                reader_read_thread(watch, threads[at]);
+    }
+}

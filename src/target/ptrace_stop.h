@@ -1,0 +1,23 @@
+/* Stopping one thread for a moment, for --blocking. The thread is traced only from the stop to the
+ * release, and the kernel releases it if we die in between. Use a Stopper from one thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Zero one before its first use, and set `pid`. */
+typedef struct {
+    pid_t pid;
+    pid_t traced; /* 0 when none is */
+    int signal;   /* that was being delivered when it stopped */
+    bool is_stopped;
+    int refusal; /* errno of the last failure to trace, or 0 */
+} Stopper;
+
+/* False when the thread cannot be traced or did not stop within a few milliseconds. Either way,
+ * call stopper_release(). */
+bool stopper_stop(Stopper *stopper, pid_t tid);
+
+/* A thread that has yet to stop (it is in an uninterruptible sleep) cannot be released, so call
+ * this again at every tick. */
+void stopper_release(Stopper *stopper);
