@@ -78,7 +78,7 @@ static void view_chunks(Prefetch *prefetch, StackTop *top)
 }
 
 /* Drops the entry frames beneath the root, and turns the chain root first. */
-static void turn(Chain *chain)
+static void turn(FrameChain *chain)
 {
     while (chain->count && vec_last(chain)->owner == OWNER_ENTRY)
         chain->count--;
@@ -89,8 +89,8 @@ static void turn(Chain *chain)
     }
 }
 
-bool frames_walk(const Layout *layout, Prefetch *prefetch, StackTop *top, const Chain *known,
-                 Chain *chain)
+bool frames_walk(const Layout *layout, Prefetch *prefetch, StackTop *top, const FrameChain *known,
+                 FrameChain *chain)
 {
     view_chunks(prefetch, top);
     size_t header_bytes = frame_header_bytes(layout);

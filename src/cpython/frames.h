@@ -19,7 +19,7 @@ typedef struct {
     bool may_call_inline; /* false when it says that it is executing, or is in C */
 } RawFrame;
 
-typedef VEC(RawFrame) Chain; /* root first */
+typedef VEC(RawFrame) FrameChain; /* root first */
 
 /* What a thread state says of its frames. */
 typedef struct {
@@ -47,5 +47,5 @@ static inline bool frame_same(const RawFrame *left, const RawFrame *right)
 /* Follows the back links from the newest frame, and believes them. Returns whether that led to the
  * root; if not, the chain holds the newest frames alone. `known`, the thread's previous chain,
  * spares reading what lies beneath its root again. */
-bool frames_walk(const Layout *layout, Prefetch *prefetch, StackTop *top, const Chain *known,
-                 Chain *chain);
+bool frames_walk(const Layout *layout, Prefetch *prefetch, StackTop *top, const FrameChain *known,
+                 FrameChain *chain);

@@ -60,7 +60,7 @@ static void push_frame(ThreadStack *stack, const Stacker *stacker, Memory *memor
     level->flaws |= live.flaws;
 }
 
-static size_t count_python_frames(const Chain *chain)
+static size_t count_python_frames(const FrameChain *chain)
 {
     size_t count = 0;
     for (size_t at = 0; at < chain->count; at++)
@@ -88,7 +88,7 @@ static void push_frames(ThreadStack *stack, const Stacker *stacker, Memory *memo
     }
 }
 
-static size_t common_frames(const Chain *left, const Chain *right)
+static size_t common_frames(const FrameChain *left, const FrameChain *right)
 {
     size_t count = 0;
     while (count < MIN(left->count, right->count) &&
@@ -97,8 +97,8 @@ static size_t common_frames(const Chain *left, const Chain *right)
     return count;
 }
 
-bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *memory, Chain *chain,
-                         ChainEnds ends)
+bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *memory,
+                         FrameChain *chain, ChainEnds ends)
 {
     size_t kept = common_frames(&stack->chain, chain);
     bool differs = kept != chain->count || kept != stack->chain.count || ends != stack->ends;
@@ -114,7 +114,7 @@ bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *mem
                     (omitted && stack->levels.items[kept - 1].visible_count > STACK_LIMIT / 2)))
         kept--;
 
-    Chain old = stack->chain;
+    FrameChain old = stack->chain;
     stack->chain = *chain;
     *chain = old;
     stack->ends = ends;

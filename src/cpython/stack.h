@@ -27,7 +27,7 @@ typedef enum { CHAIN_WHOLE, CHAIN_LACKS_LEAF, CHAIN_LACKS_ROOT } ChainEnds;
 
 /* Zero one before its first use. */
 typedef struct {
-    Chain chain;
+    FrameChain chain;
     ChainEnds ends;
     VEC(Level) levels;       /* one for each of `chain` */
     VEC(LiveFrame) visible;  /* the frames that Python itself would show */
@@ -41,8 +41,8 @@ typedef struct {
 void thread_stack_done(ThreadStack *stack);
 
 /* Makes `chain` the thread's, and leaves the old one in its place. Returns whether it differs. */
-bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *memory, Chain *chain,
-                         ChainEnds ends);
+bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *memory,
+                         FrameChain *chain, ChainEnds ends);
 
 /* Whether some piece failed to be read, and may succeed next time. */
 bool thread_stack_needs_rereading(const ThreadStack *stack);

@@ -10,7 +10,7 @@ typedef struct {
 typedef struct {
     const Verifier *verifier;
     const Clues *clues;
-    Chain *chain;
+    FrameChain *chain;
     Seen last;         /* the end of the chain */
     Seen caller;       /* its last Python frame */
     Address next_slot; /* in the data stack, after the chain's last frame there */
@@ -118,7 +118,7 @@ static bool try_child(Climb *climb, Address address)
 
 /* The frame that follows the end of the chain in another chain. One that was not walked from the
  * root is not aligned with ours, but is short. */
-static Address successor_in(const Climb *climb, const Chain *other)
+static Address successor_in(const Climb *climb, const FrameChain *other)
 {
     size_t depth = climb->chain->count;
     Address last = climb->last.raw.address;
@@ -147,7 +147,7 @@ static bool climb_one(Climb *climb)
     return false;
 }
 
-static bool try_root(Climb *climb, const Chain *other)
+static bool try_root(Climb *climb, const FrameChain *other)
 {
     Seen root;
     if (!other->count || !look_at(climb->verifier, other->items[0].address, &root) ||
@@ -162,7 +162,7 @@ static bool try_root(Climb *climb, const Chain *other)
 static bool find_root(Climb *climb)
 {
     const Clues *clues = climb->clues;
-    const Chain *previous = clues->previous;
+    const FrameChain *previous = clues->previous;
     bool had_root =
         previous->count && (climb->verifier->layout->frame.owner == ABSENT
                                 ? !previous->items[0].previous
@@ -175,7 +175,7 @@ static void remember_haunts(const Clues *clues)
 {
     Haunts *haunts = clues->haunts;
     size_t count = COUNT_OF(haunts->addresses);
-    const Chain *walked = clues->walked;
+    const FrameChain *walked = clues->walked;
     for (size_t at = walked->count > count / 2 ? walked->count - count / 2 : 0; at < walked->count;
          at++) {
         const RawFrame *frame = &walked->items[at];
@@ -187,7 +187,7 @@ static void remember_haunts(const Clues *clues)
     }
 }
 
-bool verify_chain(const Verifier *verifier, const Clues *clues, Chain *chain)
+bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chain)
 {
     Climb climb = {.verifier = verifier, .clues = clues, .chain = chain};
     chain->count = 0;

@@ -18,13 +18,13 @@ typedef struct {
 } Haunts;
 
 typedef struct {
-    StackTop tops[2];      /* from the two copies of the thread state */
-    const Chain *walked;   /* by frames_walk(), from the first */
-    bool reached_root;     /* its result */
-    const Chain *previous; /* the thread's last chain */
+    StackTop tops[2];           /* from the two copies of the thread state */
+    const FrameChain *walked;   /* by frames_walk(), from the first */
+    bool reached_root;          /* its result */
+    const FrameChain *previous; /* the thread's last chain */
     Haunts *haunts;
 } Clues;
 
 /* Builds the chain from the root up, for as long as each link holds in both copies. Returns
  * whether the last frame is known to be the leaf; if not, the chain holds verified callers. */
-bool verify_chain(const Verifier *verifier, const Clues *clues, Chain *chain);
+bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chain);

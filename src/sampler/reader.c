@@ -79,7 +79,7 @@ static bool copy_thread(Reading *reading, bool twice, Address guard)
     return true;
 }
 
-static bool has_same_callers(const Chain *chain, const Chain *known)
+static bool has_same_callers(const FrameChain *chain, const FrameChain *known)
 {
     if (chain->count != known->count)
         return false;
@@ -99,7 +99,7 @@ static void read_task(Watch *watch, WatchedThread *thread)
         surveyor_notice_asyncio(watch->surveyor);
 }
 
-static void accept(const Reading *reading, Chain *chain, ChainEnds ends)
+static void accept(const Reading *reading, FrameChain *chain, ChainEnds ends)
 {
     Watch *watch = reading->watch;
     WatchedThread *thread = reading->thread;

@@ -103,6 +103,18 @@ static void read_degraded_again(Watch *watch)
             reader_read_thread(watch, watch->threads.items[at]);
 }
 
+/* What the surveyor has just learnt of asyncio may explain threads that have not moved. */
+static void read_all_if_asyncio_is_news(Watch *watch)
+{
+    unsigned generation =
+        watch->surveyor ? asyncio_generation(surveyor_asyncio(watch->surveyor)) : 0;
+    if (generation == watch->asyncio_generation)
+        return;
+    watch->asyncio_generation = generation;
+    for (size_t at = 0; at < watch->threads.count; at++)
+        reader_read_thread(watch, watch->threads.items[at]);
+}
+
 static void read_threads(Watch *watch)
 {
     bool may_have_new_thread = false;
@@ -117,6 +129,7 @@ static void read_threads(Watch *watch)
         listing_gap_ns = LISTING_GAP_WITHOUT_GIL_NS;
     }
     read_degraded_again(watch);
+    read_all_if_asyncio_is_news(watch);
     if (watch->now_ns - watch->listed_ns >= listing_gap_ns) {
         may_have_new_thread = true;
         /* The memory of a thread that has ended can look as it did. */

@@ -72,6 +72,7 @@ typedef struct {
     CodeCache *codes;
     Stacker stacker;
     RunningReader *running_reader;
+    unsigned asyncio_generation;
     Preempter preempter;
     Stopper stopper;
     Capture method;
@@ -104,7 +105,7 @@ typedef struct {
     bool lost_record; /* the last one did not fit the ring */
 
     /* Scratch. */
-    Chain walked, verified;
+    FrameChain walked, verified;
     InterpreterList listed_interpreters;
     VEC(Range) ranges;
     Buffer bytes;
