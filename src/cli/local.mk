@@ -1,5 +1,7 @@
-noinst_LIBRARIES += libcli.a
-libcli_a_SOURCES = \
+bin_PROGRAMS += tachyon-top
+tachyon_top_LDADD = libtui.a libtachyon.a $(NCURSES_LIBS) $(ZSTD_LIBS) $(CJSON_LIBS) \
+	$(ELF_LIBS) $(ZLIB_LIBS) -lm
+tachyon_top_SOURCES = \
 	src/cli/attach.c \
 	src/cli/backstage.c \
 	src/cli/backstage.h \
