@@ -17,3 +17,6 @@ tests_unit_test_worker_SOURCES = tests/unit/test_worker.c
 unit_tests += tests/unit/test_recording
 tests_unit_test_recording_SOURCES = tests/unit/test_recording.c tests/unit/seeded.h \
 	tests/unit/random_run.c tests/unit/random_run.h
+unit_tests += tests/unit/test_formats
+tests_unit_test_formats_SOURCES = tests/unit/test_formats.c tests/unit/seeded.h \
+	tests/unit/random_run.c tests/unit/random_run.h
