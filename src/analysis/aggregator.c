@@ -163,6 +163,7 @@ Aggregator *aggregator_start(Symbols *symbols, const AggregatorOptions *options,
                                     .on_evicted = options->on_evicted,
                                     .context = options->context};
     aggregator->charged_ns = own_cpu_ns();
+    aggregator->drained_ns = run_time_ns(aggregator);
     aggregator->sleep_ns = LONGEST_SLEEP_NS;
     pthread_mutex_init(&aggregator->lock, NULL);
     if (worker_start(&aggregator->worker, "aggregator", aggregate, aggregator, error))

@@ -13,7 +13,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-enum { MOST_OF_A_KIND = 5, LONGEST_NAME_BYTES = 80, NAMED_IN_A_CYCLE = 2 };
+enum { MOST_OF_A_KIND = 5, LONGEST_NAME_BYTES = 64, NAMED_IN_A_CYCLE = 2 };
 
 struct FindingSums {
     Culprits culprits;

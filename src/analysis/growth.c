@@ -4,10 +4,9 @@
 #include "analysis/thresholds.h"
 
 /* It never falls, and it rises in each third, so a pool that fills up and stays full is no leak. */
-static bool only_grows(const uint32_t *counts, size_t count, uint32_t least_gain)
+static bool only_grows(const uint32_t *counts, uint32_t least_gain)
 {
-    if (count < THRESHOLDS.fewest_growth_counts)
-        return false;
+    const size_t count = GROWTH_POINTS;
     for (size_t at = 1; at < count; at++)
         if (counts[at] < counts[at - 1])
             return false;
@@ -15,23 +14,6 @@ static bool only_grows(const uint32_t *counts, size_t count, uint32_t least_gain
         if (counts[third * (count - 1) / 3] == counts[(third + 1) * (count - 1) / 3])
             return false;
     return counts[count - 1] - counts[0] >= least_gain;
-}
-
-typedef VEC(const Segment *) Segments;
-
-/* The process's segments that are within the span before a time, newest first. */
-static Segments recent_segments(const Snapshot *snapshot, int32_t pid, int64_t end_ns)
-{
-    Segments segments = {0};
-    for (size_t at = snapshot->segments.count; at--;) {
-        const Segment *segment = snapshot->segments.items[at];
-        if (segment->process.pid != pid)
-            continue;
-        if (segment->end_ns < end_ns - THRESHOLDS.growth_span_ns)
-            break;
-        vec_push(&segments, segment);
-    }
-    return segments;
 }
 
 static size_t counts_of(TaskGrowth *growth, Likeness *likeness, int32_t pid, const Census *census)
@@ -50,12 +32,12 @@ static size_t counts_of(TaskGrowth *growth, Likeness *likeness, int32_t pid, con
     return growth->known.count - 1;
 }
 
-static void forget_distant(TaskGrowth *growth, int64_t end_ns)
+static void forget_distant(TaskGrowth *growth, int64_t end_ns, int64_t span_ns)
 {
     size_t kept = 0;
     for (size_t at = 0; at < growth->known.count; at++) {
         CensusCounts *known = &growth->known.items[at];
-        if (llabs(known->time_ns - end_ns) > 2 * THRESHOLDS.growth_span_ns)
+        if (llabs(known->time_ns - end_ns) > 2 * span_ns)
             map_done(&known->counts);
         else
             growth->known.items[kept++] = *known;
@@ -63,30 +45,47 @@ static void forget_distant(TaskGrowth *growth, int64_t end_ns)
     growth->known.count = kept;
 }
 
+typedef VEC(const Census *) Censuses;
+
+/* Newest first. A great many tasks are counted seldom, so the span stretches to hold enough. */
+static Censuses recent_censuses(const Snapshot *snapshot, int32_t pid, int64_t end_ns)
+{
+    Censuses censuses = {0};
+    for (size_t index = snapshot->segments.count; index--;) {
+        const Segment *segment = snapshot->segments.items[index];
+        for (size_t at = segment->process.pid == pid ? segment->censuses.count : 0; at--;) {
+            const Census *census = segment->censuses.items[at];
+            if (census->tick.time_ns < end_ns - THRESHOLDS.growth_span_ns &&
+                censuses.count >= THRESHOLDS.fewest_growth_censuses)
+                return censuses;
+            if (census->tick.time_ns <= end_ns)
+                vec_push(&censuses, census);
+        }
+    }
+    return censuses;
+}
+
 void task_growth_look(TaskGrowth *growth, Likeness *likeness, const Snapshot *snapshot,
                       const ProcessEnd *process)
 {
     int32_t pid = process->newest->process.pid;
     int64_t end_ns = process->census->tick.time_ns;
-    forget_distant(growth, process->newest->end_ns);
-    Segments segments = recent_segments(snapshot, pid, end_ns);
-    VEC(const Census *) censuses = {0};
-    for (size_t index = segments.count; index--;)
-        for (size_t at = 0; at < segments.items[index]->censuses.count; at++) {
-            const Census *census = segments.items[index]->censuses.items[at];
-            if (census->tick.time_ns <= end_ns && !census->partial)
-                vec_push(&censuses, census);
-        }
+    Censuses censuses = recent_censuses(snapshot, pid, end_ns);
+    int64_t span_ns = censuses.count ? end_ns - (*vec_last(&censuses))->tick.time_ns : 0;
+    forget_distant(growth, end_ns, MAX(span_ns, THRESHOLDS.growth_span_ns));
     growth->point_count = 0;
-    if (censuses.count > 1 &&
-        end_ns - censuses.items[0]->tick.time_ns >= THRESHOLDS.shortest_growth_ns)
-        growth->point_count = MIN(censuses.count, GROWTH_POINTS);
-    for (size_t point = 0; point < growth->point_count; point++) {
-        size_t at = point * (censuses.count - 1) / (growth->point_count - 1);
-        growth->points[point] = counts_of(growth, likeness, pid, censuses.items[at]);
+    if (censuses.count >= THRESHOLDS.fewest_growth_censuses &&
+        span_ns >= THRESHOLDS.shortest_growth_ns) {
+        size_t at = censuses.count - 1;
+        for (int point = 0; point < GROWTH_POINTS; point++) {
+            int64_t time_ns = end_ns - span_ns + span_ns * point / (GROWTH_POINTS - 1);
+            while (at && censuses.items[at - 1]->tick.time_ns <= time_ns)
+                at--;
+            growth->points[growth->point_count++] =
+                counts_of(growth, likeness, pid, censuses.items[at]);
+        }
     }
     vec_done(&censuses);
-    vec_done(&segments);
 }
 
 bool task_growth_of(const TaskGrowth *growth, uint64_t key, Growth *found)
@@ -97,7 +96,7 @@ bool task_growth_of(const TaskGrowth *growth, uint64_t key, Growth *found)
         const uint64_t *known = map_find(&growth->known.items[growth->points[point]].counts, key);
         counts[point] = known ? (uint32_t)*known : 0;
     }
-    if (count == 0 || !only_grows(counts, count, THRESHOLDS.task_growth))
+    if (count == 0 || !only_grows(counts, THRESHOLDS.task_growth))
         return false;
     const CensusCounts *known = growth->known.items;
     *found = (Growth){counts[0], counts[count - 1],
@@ -111,6 +110,23 @@ void task_growth_done(TaskGrowth *growth)
         map_done(&growth->known.items[at].counts);
     vec_done(&growth->known);
     growth->point_count = 0;
+}
+
+typedef VEC(const Segment *) Segments;
+
+/* The process's segments that are within the span before a time, newest first. */
+static Segments recent_segments(const Snapshot *snapshot, int32_t pid, int64_t end_ns)
+{
+    Segments segments = {0};
+    for (size_t at = snapshot->segments.count; at--;) {
+        const Segment *segment = snapshot->segments.items[at];
+        if (segment->process.pid != pid)
+            continue;
+        if (segment->end_ns < end_ns - THRESHOLDS.growth_span_ns)
+            break;
+        vec_push(&segments, segment);
+    }
+    return segments;
 }
 
 typedef struct {
@@ -175,7 +191,7 @@ bool thread_growth_of(const Snapshot *snapshot, const ProcessEnd *process, Threa
         counts[point] = count_threads(
             moment_at(&segments, start_ns + (end_ns - start_ns) * point / (GROWTH_POINTS - 1)));
     bool grows = end_ns - start_ns >= THRESHOLDS.shortest_growth_ns &&
-                 only_grows(counts, GROWTH_POINTS, THRESHOLDS.thread_growth);
+                 only_grows(counts, THRESHOLDS.thread_growth);
     if (grows) {
         *found = (ThreadGrowth){.growth = {counts[0], counts[GROWTH_POINTS - 1], end_ns - start_ns},
                                 .name = ""};

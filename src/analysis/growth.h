@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     VEC(CensusCounts) known;      /* so that each census is counted once */
     size_t points[GROWTH_POINTS]; /* indexes into those, oldest first */
-    size_t point_count;
+    size_t point_count;           /* all, or 0 when too little is known */
 } TaskGrowth;
 
 /* Chooses the process that task_growth_of() speaks of. It must have a census. */

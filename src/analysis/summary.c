@@ -85,7 +85,6 @@ static void count_slice(void *context, const Slice *slice, int sign)
     sums->own_cpu_ns += sign * (int64_t)(part * (double)segment->own_cpu_ns);
     sum->slices += sign;
     sum->span_ns += sign * span_ns;
-    sum->times.known |= segment->capture.known_states;
     for (int counter = 0; counter < COUNTER_COUNT; counter++)
         sum->counters.of[counter] += (uint64_t)sign * segment->counters.of[counter];
     count_samples(sums, sum, slice, sign);
@@ -233,7 +232,8 @@ static void summarise(Summary *summary, const Snapshot *snapshot, int32_t pid)
     ProcessRow *rows = alloc_zeroed(ends.count, sizeof *rows);
     Sum total = {0};
     for (size_t at = 0; at < ends.count; at++) {
-        const Sum *sum = sum_of(sums, ends.items[at].newest->process.pid);
+        Sum *sum = sum_of(sums, ends.items[at].newest->process.pid);
+        sum->times.known = ends.items[at].newest->capture.known_states;
         rows[at] = row_of(sum, &ends.items[at]);
         if (!summary->process || sum->pid == (pid ? pid : snapshot->run.pid)) {
             summary->process = rows[at].process;

@@ -13,7 +13,7 @@ static const struct {
     double gc_share, critical_gc_share;       /* of the time */
 
     int64_t growth_span_ns, shortest_growth_ns; /* how far back to look, at most and at least */
-    uint32_t fewest_growth_counts;
+    uint32_t fewest_growth_censuses;
     uint32_t task_growth, thread_growth; /* the least gain */
 
     double hot_line_share, hot_library_line_share; /* of the process's CPU time */
@@ -32,7 +32,7 @@ static const struct {
     .critical_gc_share = 0.5,
     .growth_span_ns = 30 * NS_PER_S,
     .shortest_growth_ns = 2 * NS_PER_S,
-    .fewest_growth_counts = 5,
+    .fewest_growth_censuses = 5,
     .task_growth = 20,
     .thread_growth = 10,
     .hot_line_share = 0.5,

@@ -19,4 +19,15 @@ tests_unit_test_recording_SOURCES = tests/unit/test_recording.c tests/unit/seede
 	tests/unit/random_run.c tests/unit/random_run.h
 unit_tests += tests/unit/test_formats
 tests_unit_test_formats_SOURCES = tests/unit/test_formats.c tests/unit/seeded.h \
+scene_sources = tests/unit/scene.c tests/unit/scene.h tests/unit/seeded.h
+unit_tests += tests/unit/test_aggregator
+tests_unit_test_aggregator_SOURCES = tests/unit/test_aggregator.c $(scene_sources)
+unit_tests += tests/unit/test_findings
+tests_unit_test_findings_SOURCES = tests/unit/test_findings.c $(scene_sources)
+unit_tests += tests/unit/test_statistics
+tests_unit_test_statistics_SOURCES = tests/unit/test_statistics.c $(scene_sources)
+unit_tests += tests/unit/test_task_tree
+tests_unit_test_task_tree_SOURCES = tests/unit/test_task_tree.c $(scene_sources)
+unit_tests += tests/unit/test_window
+tests_unit_test_window_SOURCES = tests/unit/test_window.c $(scene_sources) \
 	tests/unit/random_run.c tests/unit/random_run.h
