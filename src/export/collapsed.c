@@ -2,7 +2,7 @@
  *
  * No line is held as text: a thousand deep stacks would take hundreds of megabytes. Instead each
  * distinct part is spelled once, and lines are paths in a tree of parts, which also merges the
- * stacks that differ only in what a line does not show. */
+ * stacks that differ only in their instructions. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -39,9 +39,11 @@ static void spell_frame(Buffer *out, const Symbols *symbols, FrameId frame)
         buffer_format(out, ":%" PRId32, symbols_frame(symbols, frame)->line);
 }
 
-/* The path of each of the tally's stacks. The caller frees it. */
-static StackId *make_paths(Lines *lines, const Symbols *symbols)
+/* The path of each of the tally's stacks; the caller frees it. With `by_file`, parts that read the
+ * same differ when their files are in different folders. */
+static StackId *make_paths(Lines *lines, const Symbols *symbols, bool by_file)
 {
+    Symbols *tree = lines->tree;
     FrameId *parts = alloc_zeroed(symbols_frame_count(symbols), sizeof *parts);
     uint32_t stack_count = symbols_stack_count(symbols);
     StackId *paths = alloc_zeroed(stack_count, sizeof *paths);
@@ -50,11 +52,13 @@ static StackId *make_paths(Lines *lines, const Symbols *symbols)
         if (!parts[stack->frame]) {
             lines->text.count = 0;
             spell_frame(&lines->text, symbols, stack->frame);
-            Function part = {.name = symbols_intern_string(lines->tree, buffer_text(&lines->text))};
-            parts[stack->frame] = symbols_intern_line(
-                lines->tree, symbols_intern_function(lines->tree, part), NO_LINE);
+            Function part = {.name = symbols_intern_string(tree, buffer_text(&lines->text))};
+            StringId file = by_file ? symbols_function_of(symbols, stack->frame)->file : 0;
+            part.file = symbols_intern_string(tree, symbols_string(symbols, file));
+            parts[stack->frame] =
+                symbols_intern_line(tree, symbols_intern_function(tree, part), NO_LINE);
         }
-        paths[id] = symbols_intern_stack(lines->tree, paths[stack->parent], parts[stack->frame]);
+        paths[id] = symbols_intern_stack(tree, paths[stack->parent], parts[stack->frame]);
     }
     free(parts);
     return paths;
@@ -73,7 +77,9 @@ static StringId make_prefix(Lines *lines, const Tally *tally, uint32_t index, bo
 
 static void make_lines(Lines *lines, const Tally *tally, bool with_pid)
 {
-    StackId *paths = make_paths(lines, tally->symbols);
+    /* As in Tachyon, files of one name in two folders give two lines that read the same. */
+    StackId *keys = make_paths(lines, tally->symbols, true);
+    StackId *paths = make_paths(lines, tally->symbols, false);
     StringId *prefixes = alloc_zeroed(tally->threads.count, sizeof *prefixes);
     for (uint32_t at = 0; at < tally->threads.count; at++)
         prefixes[at] = make_prefix(lines, tally, at, with_pid);
@@ -81,17 +87,19 @@ static void make_lines(Lines *lines, const Tally *tally, bool with_pid)
     for (size_t at = 0; at < tally->entries.count; at++) {
         const TallyEntry *entry = &tally->entries.items[at];
         StringId prefix = prefixes[entry->thread];
-        uint64_t *number = map_slot(&numbers, pair_key(prefix, paths[entry->stack]));
+        uint64_t *number = map_slot(&numbers, pair_key(prefix, keys[entry->stack]));
         if (!*number) {
             vec_push(&lines->lines, (Line){.tree = lines->tree,
                                            .prefix = symbols_string(lines->tree, prefix),
                                            .path = paths[entry->stack]});
             *number = lines->lines.count;
         }
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a number implies an item */
         lines->lines.items[*number - 1].count += entry->count;
     }
     map_done(&numbers);
     free(prefixes);
+    free(keys);
     free(paths);
 }
 

@@ -77,6 +77,7 @@ static void add_sites(Sites *sites, const Symbols *symbols, Node *nodes, SiteOpt
 {
     FrameId *keys = alloc_zeroed(symbols_frame_count(symbols), sizeof *keys);
     Map numbers = {0};
+    vec_reserve(&sites->sites, symbols_frame_count(symbols));
     for (StackId id = 1; id < symbols_stack_count(symbols); id++) {
         if (!nodes[id].total.count)
             continue;

@@ -35,6 +35,7 @@ static uint32_t find_thread(Tally *tally, Indexes *indexes, const ProcessInfo *i
         *slot = tally->threads.count;
     }
     TallyThread *thread = &tally->threads.items[*slot - 1];
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a number implies an item */
     thread->is_main |= samples->thread->is_main;
     if (*samples->thread_name && strcmp(samples->thread_name, thread->name) != 0) {
         free(thread->name);

@@ -85,7 +85,7 @@ static void every_member_comes_back(void **state)
 static void a_cut_anywhere_keeps_the_chunks_before_it(void **state)
 {
     (void)state;
-    size_t ends[3];
+    size_t ends[3] = {0};
     RandomRun run = random_run(1, COUNT_OF(ends), 3);
     Buffer bytes = record(&run, true, ends);
     Symbols *symbols = symbols_new(SYMBOLS_BYTES);
@@ -109,7 +109,7 @@ static void a_cut_anywhere_keeps_the_chunks_before_it(void **state)
 static void a_wrong_bit_anywhere_costs_its_own_chunk_alone(void **state)
 {
     (void)state;
-    size_t ends[3];
+    size_t ends[3] = {0};
     RandomRun run = random_run(2, COUNT_OF(ends), 3);
     Buffer bytes = record(&run, true, ends);
     const char *second_chunk =
