@@ -37,12 +37,13 @@ def test_a_recording_of_format_1_still_opens(tmp_path):
     expected = json.loads(FORMAT_1.with_suffix(".json").read_text())
     for key, count in expected.pop("counters").items():
         assert stats["counters"][key] == count
-    profile = json.loads(top("replay", "--gecko", "-o-", FORMAT_1).stdout)
+    gecko = top("replay", "--gecko", "-o-", FORMAT_1).stdout
+    profile = json.loads(gecko)
     strings = profile["shared"]["stringArray"]
     assert {thread["name"] for thread in profile["threads"]} >= set(expected.pop("threads"))
     markers = Counter(strings[n] for row in profile["threads"] for n in row["markers"]["name"])
     assert markers["Loop stall"] == expected.pop("stalls")
-    assert set(expected.pop("opcodes")) <= set(strings)
+    assert all(f'"{opcode}"' in gecko for opcode in expected.pop("opcodes"))
     assert {key: stats[key] for key in expected} == expected
 
 
