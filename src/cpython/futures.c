@@ -72,6 +72,9 @@ static void read_c_future(Objects *objects, const Type *type, Witnesses *witness
         future->waits_for = field(&copy, task);
         future->coroutine = field(&copy, task + TASK_COROUTINE);
         future->name = field(&copy, task + TASK_NAME);
+        future->slots.waits_for = future->address + (Address)task;
+        future->slots.coroutine = future->slots.waits_for + TASK_COROUTINE;
+        future->slots.name = future->slots.waits_for + TASK_NAME;
     }
 }
 
@@ -89,11 +92,14 @@ static void read_python_future(Objects *objects, Witnesses *witnesses, Future *f
     future->is_pending = future->loop && (!state || string_equals(objects->layout, &objects->memory,
                                                                   state, "PENDING"));
     future->callbacks = attribute(objects, witnesses, address, "_callbacks");
-    future->coroutine = attribute(objects, witnesses, address, "_coro");
-    if (future->coroutine) {
-        future->name = attribute(objects, witnesses, address, "_name");
-        future->waits_for = attribute(objects, witnesses, address, "_fut_waiter");
-    }
+    future->slots.coroutine = attribute_slot(objects, address, "_coro");
+    future->coroutine = witness_word(witnesses, objects, future->slots.coroutine);
+    if (!future->coroutine)
+        return;
+    future->slots.name = attribute_slot(objects, address, "_name");
+    future->name = witness_word(witnesses, objects, future->slots.name);
+    future->slots.waits_for = attribute_slot(objects, address, "_fut_waiter");
+    future->waits_for = witness_word(witnesses, objects, future->slots.waits_for);
 }
 
 void future_read(Objects *objects, Address address, Witnesses *witnesses, Future *future)

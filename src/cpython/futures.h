@@ -18,6 +18,9 @@ typedef struct {
     /* A task's. */
     Address coroutine, name;
     Address waits_for; /* a future */
+    struct {
+        Address coroutine, name, waits_for;
+    } slots; /* where those are */
 } Future;
 
 static inline bool kind_is_future(Kind kind)

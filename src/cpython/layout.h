@@ -144,7 +144,7 @@ typedef struct {
     } dict;
 
     struct {
-        Offset code, closure, method_self;
+        Offset code, closure, method_self, builtin_self;
     } callable;
 } Layout;
 

@@ -7,7 +7,7 @@
 #define ROW(member, a, b, c, d, e, f, g, h, i, j, ...) \
     {#member, offsetof(Layout, member), {a, b, c, d, e, f, g, h, i, j}, {__VA_ARGS__}}
 
-/* tests/probes/headers.c prints a column from an interpreter's own headers. */
+/* tests/targets/layout_probe.c prints a column from an interpreter's own headers. */
 const LayoutRow LAYOUT_ROWS[] = {
     /*                                                                 free-threaded   published
      *                                3.9 3.10 3.11 3.12 3.13 3.14 3.15 3.13 3.14 3.15   13  14  15 */
@@ -119,6 +119,7 @@ const LayoutRow LAYOUT_ROWS[] = {
     ROW(dict.slot_count,                8,   8,  NO,  NO,  NO,  NO,  NO,  NO,  NO,  NO,   0,  0,  0),
     ROW(callable.code,                 16,  48,  48,  48,  48,  48,  48,  64,  64,  64,   0,  0,  0),
     ROW(callable.closure,              48,  72,  72,  72,  72,  72,  72,  88,  88,  88,   0,  0,  0),
+    ROW(callable.builtin_self,         24,  24,  24,  24,  24,  24,  24,  40,  40,  40,   0,  0,  0),
     ROW(callable.method_self,          24,  24,  24,  24,  24,  24,  24,  40,  40,  40,   0,  0,  0),
 };
 /* clang-format on */

@@ -23,6 +23,8 @@ static const struct {
     {"list", KIND_LIST},
     {"function", KIND_FUNCTION},
     {"method", KIND_METHOD},
+    {"builtin_function_or_method", KIND_BUILTIN},
+    {"TaskWakeupMethWrapper", KIND_WAKEUP},
     {"functools.partial", KIND_PARTIAL},
     {"generator", KIND_GENERATOR},
     {"coroutine", KIND_GENERATOR},

@@ -19,6 +19,8 @@ typedef enum {
     KIND_LIST,
     KIND_FUNCTION,
     KIND_METHOD,
+    KIND_BUILTIN,
+    KIND_WAKEUP, /* on 3.9: its first field is the task that it wakes */
     KIND_PARTIAL,
     KIND_GENERATOR, /* or a coroutine, or an asynchronous generator */
     KIND_WRAPPER,   /* an awaitable whose first field is what it drives */

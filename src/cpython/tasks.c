@@ -21,7 +21,7 @@ typedef struct {
     Future future;
     Task task;
     uint64_t signature; /* of its witnesses; 0 when it is degraded */
-    uint32_t first_lead, end_lead;
+    uint32_t first_waiter, end_waiter;
     uint32_t first_witness, end_witness;
     bool failed, is_cut;
 } Reading;
@@ -32,10 +32,8 @@ typedef struct {
     TaskId id;
     uint64_t signature;
     int64_t first_seen_ns;
-    Address waits_for;
-    uint32_t first_lead, end_lead;
-    uint32_t next_waiter; /* for the same future */
-    uint32_t last_child;  /* one more than its index */
+    uint32_t first_waiter, end_waiter;
+    uint32_t last_child; /* one more than its index */
 } Record;
 
 typedef VEC(Record) Records;
@@ -48,7 +46,6 @@ struct Tasks {
     CodeCache *codes;
     Addresses addresses;
     Records records, earlier;
-    Map first_waiters; /* a future to the index of a task that awaits it */
     Witnesses witnesses;
     Waiters waiters;
     Chain chain;
@@ -73,7 +70,6 @@ void tasks_free(Tasks *tasks)
     vec_done(&tasks->addresses);
     vec_done(&tasks->records);
     vec_done(&tasks->earlier);
-    map_done(&tasks->first_waiters);
     witnesses_done(&tasks->witnesses);
     waiters_done(&tasks->waiters);
     vec_done(&tasks->chain.frames);
@@ -81,7 +77,7 @@ void tasks_free(Tasks *tasks)
     free(tasks);
 }
 
-static const Record *find_record(const Records *records, Address address)
+static Record *find_record(const Records *records, Address address)
 {
     for (size_t low = 0, high = records->count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -136,7 +132,7 @@ static void read_pending(Tasks *tasks, Reading *reading)
 static Reading read_task(Tasks *tasks, Address address)
 {
     Objects *objects = &tasks->survey->objects;
-    Reading reading = {.first_lead = (uint32_t)tasks->waiters.leads.count,
+    Reading reading = {.first_waiter = (uint32_t)tasks->waiters.found.count,
                        .first_witness = (uint32_t)tasks->witnesses.of.count};
     objects->failed = false;
     future_read(objects, address, &tasks->witnesses, &reading.future);
@@ -151,7 +147,7 @@ static Reading read_task(Tasks *tasks, Address address)
     if (reading.failed || !reading.future.is_pending ||
         (earlier && earlier->signature == reading.signature))
         tasks->witnesses.of.count = reading.first_witness;
-    reading.end_lead = (uint32_t)tasks->waiters.leads.count;
+    reading.end_waiter = (uint32_t)tasks->waiters.found.count;
     reading.end_witness = (uint32_t)tasks->witnesses.of.count;
     return reading;
 }
@@ -189,9 +185,13 @@ static Reading read_degraded(Tasks *tasks, Address address)
     reading.task.stack = intern_chain(tasks->symbols, frames);
 
     objects->failed = false;
-    reading.first_lead = (uint32_t)tasks->waiters.leads.count;
-    waiters_find(&tasks->waiters, objects, &reading.future, NULL);
-    reading.end_lead = objects->failed ? reading.first_lead : (uint32_t)tasks->waiters.leads.count;
+    reading.first_waiter = (uint32_t)tasks->waiters.found.count;
+    tasks->witnesses.of.count = 0;
+    waiters_find(&tasks->waiters, objects, &reading.future, &tasks->witnesses);
+    witnesses_check(&tasks->witnesses, tasks->survey->direct);
+    bool holds =
+        !objects->failed && witnesses_hold(&tasks->witnesses, 0, tasks->witnesses.of.count);
+    reading.end_waiter = holds ? (uint32_t)tasks->waiters.found.count : reading.first_waiter;
     return reading;
 }
 
@@ -210,7 +210,7 @@ static Reading read_afresh(Tasks *tasks, Address address)
     }
     if (!sound)
         reading = read_degraded(tasks, address);
-    if (!sound || !reading.future.is_pending)
+    if (!reading.future.is_pending)
         feed_count(survey->feed, COUNTER_UNREADABLE_TASK, 1);
     survey->objects.source = &survey->cache.memory;
     return reading;
@@ -229,6 +229,8 @@ static void add_task(Tasks *tasks, Reading *reading)
     tasks->changed = tasks->changed || !is_known || earlier->signature != reading->signature;
     reading->task.first_seen_ns = is_known ? earlier->first_seen_ns : census->tick.time_ns;
     reading->task.tid = loops_tid(tasks->loops, tasks->survey, future->loop);
+    if (reading->task.flags & TASK_DEGRADED)
+        feed_count(tasks->survey->feed, COUNTER_UNREADABLE_TASK, 1);
     if (reading->is_cut)
         feed_count(tasks->survey->feed, COUNTER_TRUNCATED_TASK, 1);
     vec_push(&census->tasks, reading->task);
@@ -236,9 +238,9 @@ static void add_task(Tasks *tasks, Reading *reading)
                                        .id = reading->task.id,
                                        .signature = reading->signature,
                                        .first_seen_ns = reading->task.first_seen_ns,
-                                       .waits_for = future->waits_for,
-                                       .first_lead = reading->first_lead,
-                                       .end_lead = reading->end_lead});
+
+                                       .first_waiter = reading->first_waiter,
+                                       .end_waiter = reading->end_waiter});
 }
 
 static void add_batch(Tasks *tasks, const Address *addresses, size_t count)
@@ -259,42 +261,20 @@ static void add_batch(Tasks *tasks, const Address *addresses, size_t count)
     }
 }
 
-static void add_await(Tasks *tasks, uint32_t waiter, uint32_t awaited)
-{
-    Record *record = &tasks->records.items[waiter];
-    if (record->last_child != awaited + 1)
-        vec_push(&tasks->census->awaits, (Await){.waiter = waiter, .awaited = awaited});
-    record->last_child = awaited + 1;
-}
-
-static void add_awaits_of(Tasks *tasks, Lead lead, uint32_t awaited)
-{
-    if (lead.is_task) {
-        const Record *waiter = find_record(&tasks->records, lead.address);
-        if (waiter)
-            add_await(tasks, (uint32_t)(waiter - tasks->records.items), awaited);
-        return;
-    }
-    const uint64_t *first = map_find(&tasks->first_waiters, lead.address);
-    for (uint32_t waiter = first ? (uint32_t)*first : 0; waiter;
-         waiter = tasks->records.items[waiter - 1].next_waiter)
-        add_await(tasks, waiter - 1, awaited);
-}
-
 static void add_awaits(Tasks *tasks)
 {
     Records *records = &tasks->records;
-    map_clear(&tasks->first_waiters);
-    for (uint32_t at = 0; at < records->count; at++) {
-        uint64_t *first = map_slot(&tasks->first_waiters, records->items[at].waits_for);
-        records->items[at].next_waiter = (uint32_t)*first;
-        *first = at + 1;
-    }
-    for (uint32_t at = 0; at < records->count; at++) {
-        const Record *record = &records->items[at];
-        add_awaits_of(tasks, (Lead){.address = record->address}, at);
-        for (uint32_t lead = record->first_lead; lead < record->end_lead; lead++)
-            add_awaits_of(tasks, tasks->waiters.leads.items[lead], at);
+    for (uint32_t awaited = 0; awaited < records->count; awaited++) {
+        const Record *child = &records->items[awaited];
+        for (uint32_t at = child->first_waiter; at < child->end_waiter; at++) {
+            Waiter waiter = tasks->waiters.found.items[at];
+            Record *record = find_record(records, waiter.address);
+            if (!record || record->id != waiter.id || record->last_child == awaited + 1)
+                continue;
+            record->last_child = awaited + 1;
+            vec_push(&tasks->census->awaits,
+                     (Await){.waiter = (uint32_t)(record - records->items), .awaited = awaited});
+        }
     }
 }
 
@@ -304,7 +284,7 @@ static void take_once(Tasks *tasks, Tick tick)
     Records emptied = tasks->earlier;
     tasks->earlier = tasks->records;
     tasks->records = emptied;
-    tasks->records.count = tasks->waiters.leads.count = 0;
+    tasks->records.count = tasks->waiters.found.count = 0;
     map_clear(&tasks->waiters.completers);
     code_cache_begin_round(tasks->codes, 0);
 

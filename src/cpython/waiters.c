@@ -15,8 +15,21 @@ enum {
 static const char *const COMPLETERS[] = {"_done_callback", "_inner_done_callback", "_on_completion",
                                          "_release_waiter"};
 
+typedef struct {
+    Waiters *waiters;
+    Objects *objects;
+    Witnesses *witnesses;
+} Search;
+
+static Address follow(const Search *search, Address base, Offset offset)
+{
+    return witness_word(search->witnesses, search->objects, base + (Address)offset);
+}
+
 static bool is_completer(Waiters *waiters, Objects *objects, Address function)
 {
+    if (object_kind(objects, function) != KIND_FUNCTION)
+        return false;
     const Layout *layout = objects->layout;
     Address code = object_word(objects, function, layout->callable.code);
     const uint64_t *known = map_find(&waiters->completers, code);
@@ -37,106 +50,141 @@ static bool is_completer(Waiters *waiters, Objects *objects, Address function)
     return found;
 }
 
-/* The place, in a closure, of the future that its function completes; or 0. */
-static Address future_in_closure(Objects *objects, Address function)
+static void follow_closure(const Search *search, Address function)
 {
+    Objects *objects = search->objects;
     const Layout *layout = objects->layout;
+    if (!is_completer(search->waiters, objects, function))
+        return;
     size_t count;
-    Address cells = sequence_items(
-        objects, object_word(objects, function, layout->callable.closure), CELL_LIMIT, &count);
+    Address closure = follow(search, function, layout->callable.closure);
+    Address cells = sequence_items(objects, closure, CELL_LIMIT, &count);
     /* Cells are in the order of their names, and `outer` and `waiter` come late. */
     while (count--) {
-        Address slot =
-            object_word(objects, cells + count * sizeof(Address), 0) + (Address)layout->object.body;
-        if (kind_is_future(object_kind(objects, object_word(objects, slot, 0))))
-            return slot;
+        Address slot = cells + count * sizeof(Address);
+        Address value = object_word(objects, object_word(objects, slot, 0), layout->object.body);
+        if (kind_is_future(object_kind(objects, value))) {
+            Address future = follow(search, follow(search, slot, 0), layout->object.body);
+            vec_push(&search->waiters->futures, future);
+            return;
+        }
     }
-    return 0;
 }
 
-static Address future_in_partial(Waiters *waiters, Objects *objects, Address partial)
+static void follow_partial(const Search *search, Address partial)
 {
+    Objects *objects = search->objects;
     Offset body = objects->layout->object.body;
-    Address function = object_word(objects, partial, body);
-    if (object_kind(objects, function) != KIND_FUNCTION ||
-        !is_completer(waiters, objects, function))
-        return 0;
+    if (!is_completer(search->waiters, objects, object_word(objects, partial, body)))
+        return;
     size_t count;
     Address arguments =
-        sequence_items(objects, object_word(objects, partial, body + PARTIAL_ARGUMENTS), 1, &count);
-    return count ? arguments : 0;
+        sequence_items(objects, follow(search, partial, body + PARTIAL_ARGUMENTS), 1, &count);
+    if (count)
+        vec_push(&search->waiters->futures, follow(search, arguments, 0));
 }
 
-static void follow_callback(Waiters *waiters, Objects *objects, Address callback,
-                            Witnesses *witnesses)
+/* Adds the object if it is a pending task that waits for `future`, or with 0 for anything. Only
+ * what identifies it is witnessed, since it may be busy with other things. */
+static void add_waiter(const Search *search, Address address, Address future)
 {
-    Kind kind = object_kind(objects, callback);
-    Address slot = 0;
-    if (kind == KIND_FUNCTION && is_completer(waiters, objects, callback)) {
-        slot = future_in_closure(objects, callback);
-    } else if (kind == KIND_PARTIAL) {
-        slot = future_in_partial(waiters, objects, callback);
-    } else if (kind == KIND_METHOD) { /* of a TaskGroup */
-        Address self = witness_word(witnesses, objects,
-                                    callback + (Address)objects->layout->callable.method_self);
-        slot = attribute_slot(objects, self, "_parent_task");
+    Objects *objects = search->objects;
+    Buffer *name = &search->waiters->name;
+    if (!kind_is_future(object_kind(objects, address)))
+        return;
+    Future task;
+    future_read(objects, address, NULL, &task);
+    if (!task.is_pending || !task.coroutine || (future && task.waits_for != future))
+        return;
+    if (future)
+        witness_field(search->witnesses, task.slots.waits_for, &future, 0, sizeof future);
+    witness_field(search->witnesses, task.slots.coroutine, &task.coroutine, 0, sizeof(Address));
+    witness_field(search->witnesses, task.slots.name, &task.name, 0, sizeof(Address));
+    task_read_name(objects, &task, search->witnesses, name);
+    vec_push(&search->waiters->found, (Waiter){address, task_id(&task, name)});
+}
+
+/* A method of a task wakes it. One of a TaskGroup wakes the group's parent. */
+static void follow_method(const Search *search, Address self, Address future)
+{
+    if (kind_is_future(object_kind(search->objects, self))) {
+        add_waiter(search, self, future);
+        return;
     }
-    Address found = witness_word(witnesses, objects, slot);
-    if (found)
-        vec_push(&waiters->leads, (Lead){.address = found, .is_task = kind == KIND_METHOD});
+    Address slot = attribute_slot(search->objects, self, "_parent_task");
+    if (slot)
+        add_waiter(search, follow(search, slot, 0), 0);
 }
 
-static void follow_callbacks(Waiters *waiters, Objects *objects, const Future *future,
-                             Witnesses *witnesses)
+static void follow_callback(const Search *search, Address callback, Address future)
 {
-    follow_callback(waiters, objects, future->first_callback, witnesses);
+    const Layout *layout = search->objects->layout;
+    Kind kind = object_kind(search->objects, callback);
+    if (kind == KIND_FUNCTION)
+        follow_closure(search, callback);
+    else if (kind == KIND_PARTIAL)
+        follow_partial(search, callback);
+    else if (kind == KIND_METHOD)
+        follow_method(search, follow(search, callback, layout->callable.method_self), future);
+    else if (kind == KIND_BUILTIN || kind == KIND_WAKEUP)
+        add_waiter(
+            search,
+            object_word(search->objects, callback,
+                        kind == KIND_WAKEUP ? layout->object.body : layout->callable.builtin_self),
+            future);
+}
+
+static void follow_callbacks(const Search *search, const Future *future)
+{
+    Objects *objects = search->objects;
+    follow_callback(search, future->first_callback, future->address);
     size_t count;
     Address pairs = sequence_items(objects, future->callbacks, WAITER_LIMIT, &count);
     for (size_t at = 0; at < count && !objects->failed; at++) {
         size_t size;
-        Address pair = object_word(objects, pairs + at * sizeof(Address), 0);
+        Address pair = follow(search, pairs + at * sizeof(Address), 0);
         Address items = sequence_items(objects, pair, 1, &size);
         if (size)
-            follow_callback(waiters, objects, object_word(objects, items, 0), witnesses);
+            follow_callback(search, follow(search, items, 0), future->address);
     }
 }
 
-static void add_awaited_by(Waiters *waiters, Objects *objects, const Future *task)
+static void add_awaited_by(const Search *search, const Future *task)
 {
-    waiters->members.count = 0;
+    Addresses *members = &search->waiters->members;
+    members->count = 0;
     if (!task->awaited_by_is_set)
-        vec_push(&waiters->members, task->awaited_by);
-    else if (!set_read(objects, task->awaited_by, WAITER_LIMIT, &waiters->members))
-        objects->failed = true;
-    for (size_t at = 0; at < waiters->members.count; at++)
-        vec_push(&waiters->leads, (Lead){.address = waiters->members.items[at], .is_task = true});
+        vec_push(members, task->awaited_by);
+    else if (!set_read(search->objects, task->awaited_by, WAITER_LIMIT, members))
+        search->objects->failed = true;
+    for (size_t at = 0; at < members->count; at++)
+        add_waiter(search, members->items[at], 0);
 }
 
 void waiters_find(Waiters *waiters, Objects *objects, const Future *task, Witnesses *witnesses)
 {
+    Search search = {waiters, objects, witnesses};
     if (task->awaited_by) {
-        add_awaited_by(waiters, objects, task);
+        add_awaited_by(&search, task);
         return;
     }
-    size_t first = waiters->leads.count;
-    follow_callbacks(waiters, objects, task, witnesses);
+    waiters->futures.count = 0;
+    follow_callbacks(&search, task);
     /* gather(shield(task)) leads from future to future. */
-    for (size_t at = first; at < waiters->leads.count && !objects->failed; at++) {
-        Lead lead = waiters->leads.items[at];
-        objects->failed = waiters->leads.count - first > WAITER_LIMIT;
-        if (lead.is_task)
-            continue;
+    for (size_t at = 0; at < waiters->futures.count && !objects->failed; at++) {
         Future future;
-        future_read(objects, lead.address, NULL, &future);
+        future_read(objects, waiters->futures.items[at], witnesses, &future);
         if (future.is_pending && !future.coroutine)
-            follow_callbacks(waiters, objects, &future, NULL);
+            follow_callbacks(&search, &future);
+        objects->failed = objects->failed || waiters->futures.count > WAITER_LIMIT;
     }
 }
 
 void waiters_done(Waiters *waiters)
 {
-    vec_done(&waiters->leads);
+    vec_done(&waiters->found);
     map_done(&waiters->completers);
+    vec_done(&waiters->futures);
     vec_done(&waiters->members);
     vec_done(&waiters->name);
 }

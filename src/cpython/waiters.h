@@ -1,22 +1,22 @@
-/* Who waits for a task, other than by awaiting it directly. */
+/* Who waits for a task. */
 #pragma once
 
 #include "cpython/futures.h"
 
+/* By the time that the census reaches its address, another task may be there: hence the id. */
 typedef struct {
     Address address;
-    /* That task is a waiter. Otherwise it is a future that stands for this one, as gather's does,
-     * and the waiters are the tasks that await it. */
-    bool is_task;
-} Lead;
+    TaskId id;
+} Waiter;
 
 typedef struct {
-    VEC(Lead) leads;
-    Map completers; /* a code object to whether it is one of asyncio's callbacks */
+    VEC(Waiter) found;
+    Map completers;    /* a code object to whether it is one of asyncio's callbacks */
+    Addresses futures; /* that stand for the task, as gather's does */
     Addresses members;
     Buffer name;
 } Waiters;
 
-/* Appends to `leads`. Clear `completers` for each census. */
+/* Appends to `found`, perhaps with repeats. Clear `completers` for each census. */
 void waiters_find(Waiters *waiters, Objects *objects, const Future *task, Witnesses *witnesses);
 void waiters_done(Waiters *waiters);

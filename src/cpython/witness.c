@@ -1,6 +1,9 @@
 #include "cpython/witness.h"
 
-enum { SPAN_BYTES = 512 }; /* fields this close share a range, which costs more than its bytes */
+enum {
+    SPAN_BYTES = 512,   /* fields this close share a range, which costs more than its bytes */
+    RECENT_RANGES = 16, /* siblings share their parent's fields, if those are read just before */
+};
 
 void witness_field(Witnesses *witnesses, Address base, const void *copy, Offset offset,
                    size_t size_bytes)
@@ -29,17 +32,25 @@ uint64_t witnesses_hash(const Witnesses *witnesses, size_t first)
     return hash;
 }
 
+static size_t range_for(Witnesses *witnesses, Address address)
+{
+    size_t count = witnesses->ranges.count;
+    for (size_t at = count; at && count - at < RECENT_RANGES; at--)
+        if (address - witnesses->ranges.items[at - 1].address < SPAN_BYTES)
+            return at - 1;
+    vec_push(&witnesses->ranges, (Range){.address = address});
+    return count;
+}
+
 static void plan_ranges(Witnesses *witnesses)
 {
     witnesses->ranges.count = 0;
     for (size_t at = 0; at < witnesses->of.count; at++) {
         Witness *witness = &witnesses->of.items[at];
-        if (!at || witness->address - vec_last(&witnesses->ranges)->address >= SPAN_BYTES)
-            vec_push(&witnesses->ranges, (Range){.address = witness->address});
-        Range *range = vec_last(&witnesses->ranges);
+        witness->range = (uint32_t)range_for(witnesses, witness->address);
+        Range *range = &witnesses->ranges.items[witness->range];
         range->size_bytes =
             MAX(range->size_bytes, witness->address - range->address + witness->size_bytes);
-        witness->range = (uint32_t)witnesses->ranges.count - 1;
     }
 }
 
