@@ -31,8 +31,9 @@ uint64_t code_cache_check(CodeCache *cache, Memory *memory, const RawFrame *fram
 
 typedef enum {
     INSTRUCTION_OTHER,
-    INSTRUCTION_PLAIN, /* calls nothing, but for a finalizer or a signal handler */
-    INSTRUCTION_CALL,  /* may enter a Python frame without passing through C */
+    INSTRUCTION_PLAIN,   /* calls nothing, but for a finalizer or a signal handler */
+    INSTRUCTION_CALL,    /* may enter a Python frame without passing through C */
+    INSTRUCTION_ITERATE, /* may do so to resume a generator */
     INSTRUCTION_RETURN,
 } InstructionKind;
 

@@ -32,7 +32,7 @@ typedef struct {
     Address tlbc_bytecode;
 } Code;
 
-enum { INSTRUCTION_KIND_BITS = 2 };
+enum { INSTRUCTION_KIND_BITS = 3 };
 
 /* What loading needs, and keeps from one code object to the next. Set the first three members and
  * call code_loader_init(). */

@@ -113,7 +113,8 @@ bool frames_walk(const Layout *layout, Prefetch *prefetch, StackTop *top, const 
         address = is_root ? 0 : frame.previous;
     }
     turn(chain);
-    /* A thread caught in the middle of a yield can show a chain that ends too soon. */
+    /* A thread caught in the middle of a yield, or of a call from C, can show a chain that ends too
+     * soon. */
     return (!address || address == top->base) &&
-           (!top->first_slot || !chain->count || oldest_in_chunk == top->first_slot);
+           (!top->first_slot || oldest_in_chunk == top->first_slot);
 }

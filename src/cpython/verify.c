@@ -1,5 +1,7 @@
 #include "cpython/verify.h"
 
+enum { DOUBTFUL_LINKS = 4, CONFIRMATIONS = 4 };
+
 /* A frame in both copies. */
 typedef struct {
     RawFrame raw, again;
@@ -15,6 +17,12 @@ typedef struct {
     Seen caller;       /* its last Python frame */
     Address next_slot; /* in the data stack, after the chain's last frame there */
     bool is_in_doubt;  /* something linked to the end of the chain, and failed a check */
+    /* The newest links that two copies could have shown by chance, as positions in the chain. */
+    struct {
+        size_t caller, child;
+    } doubtful[DOUBTFUL_LINKS];
+    size_t doubtful_count;
+    size_t caller_position;
 } Climb;
 
 static bool look_at(const Verifier *verifier, Address address, Seen *seen)
@@ -69,13 +77,38 @@ static bool may_be_stale(const Climb *climb, const Seen *child, bool is_inline)
     return false;
 }
 
+static bool was_linked_before(const Climb *climb, const Seen *child)
+{
+    const FrameChain *previous = climb->clues->previous;
+    return climb->chain->count < previous->count &&
+           frame_same(&previous->items[climb->caller_position], &climb->caller.raw) &&
+           frame_same_call(&previous->items[climb->chain->count], &child->raw);
+}
+
+/* A tight loop is at the same place in both copies quite often. That does no harm where the link
+ * is one that the caller's instruction explains. */
+static void note_if_doubtful(Climb *climb, const Seen *child)
+{
+    bool is_explained = child->raw.owner == OWNER_GENERATOR
+                            ? climb->caller.live.instruction == INSTRUCTION_ITERATE
+                            : child->raw.owner == OWNER_THREAD &&
+                                  climb->caller.raw.owner == OWNER_THREAD &&
+                                  child->span == climb->caller.span;
+    if (child->raw.owner == OWNER_ENTRY || is_explained || was_linked_before(climb, child))
+        return;
+    size_t at = climb->doubtful_count++ % DOUBTFUL_LINKS;
+    climb->doubtful[at].caller = climb->caller_position;
+    climb->doubtful[at].child = climb->chain->count;
+}
+
 static bool link_holds(const Climb *climb, const Seen *child)
 {
     const Seen *caller = &climb->caller;
     bool is_inline = climb->last.raw.owner != OWNER_ENTRY && child->raw.owner != OWNER_ENTRY &&
                      !child->raw.entered_from_c && climb->verifier->layout->frame.owner != ABSENT;
-    if (is_inline && !caller->live.hidden &&
-        (!caller->raw.may_call_inline || caller->live.instruction != INSTRUCTION_CALL))
+    bool is_calling = caller->live.instruction == INSTRUCTION_CALL ||
+                      caller->live.instruction == INSTRUCTION_ITERATE;
+    if (is_inline && !caller->live.hidden && !(caller->raw.may_call_inline && is_calling))
         return false;
     if (may_be_stale(climb, child, is_inline))
         return false;
@@ -94,6 +127,7 @@ static void extend(Climb *climb, const Seen *seen)
     if (seen->raw.owner == OWNER_ENTRY)
         return;
     climb->caller = *seen;
+    climb->caller_position = climb->chain->count - 1;
     climb->is_in_doubt = false;
     if (seen->raw.owner == OWNER_THREAD)
         climb->next_slot = seen->raw.address + seen->live.size_bytes;
@@ -112,6 +146,7 @@ static bool try_child(Climb *climb, Address address)
             child.raw.owner == OWNER_GENERATOR || child.raw.owner == OWNER_FRAME_OBJECT;
         return false;
     }
+    note_if_doubtful(climb, &child);
     extend(climb, &child);
     return true;
 }
@@ -187,6 +222,39 @@ static void remember_haunts(const Clues *clues)
     }
 }
 
+/* Reads the two ends of a link by turns, several times more. */
+static bool confirm(const Verifier *verifier, const RawFrame *caller, const RawFrame *child)
+{
+    char copies[2 * CONFIRMATIONS][LAYOUT_COPY_BYTES];
+    Range ranges[2 * CONFIRMATIONS];
+    for (size_t at = 0; at < COUNT_OF(ranges); at++)
+        ranges[at] = (Range){at % 2 ? caller->address : child->address, copies[at],
+                             frame_header_bytes(verifier->layout), false};
+    Memory *target = verifier->prefetch->target;
+    bool holds = target->read(target, ranges, COUNT_OF(ranges));
+    for (size_t at = 0; holds && at < COUNT_OF(ranges); at++) {
+        RawFrame frame = frame_decode(verifier->layout, ranges[at].address, copies[at]);
+        holds = !frame.is_finished &&
+                (at % 2 ? frame_same(&frame, caller) : frame_same_call(&frame, child));
+    }
+    return holds;
+}
+
+/* Cuts the chain at the first link that fails. */
+static bool confirm_doubtful_links(const Climb *climb)
+{
+    size_t count = climb->doubtful_count;
+    for (size_t at = count > DOUBTFUL_LINKS ? count - DOUBTFUL_LINKS : 0; at < count; at++) {
+        size_t caller = climb->doubtful[at % DOUBTFUL_LINKS].caller;
+        size_t child = climb->doubtful[at % DOUBTFUL_LINKS].child;
+        if (!confirm(climb->verifier, &climb->chain->items[caller], &climb->chain->items[child])) {
+            climb->chain->count = caller + 1;
+            return false;
+        }
+    }
+    return true;
+}
+
 bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chain)
 {
     Climb climb = {.verifier = verifier, .clues = clues, .chain = chain};
@@ -201,6 +269,9 @@ bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chai
         continue;
     while (vec_last(chain)->owner == OWNER_ENTRY)
         chain->count--;
+
+    if (!confirm_doubtful_links(&climb))
+        return false;
 
     const Seen *leaf = &climb.caller;
     if (leaf->live.hidden || leaf->live.instruction == INSTRUCTION_PLAIN ||

@@ -59,6 +59,18 @@ static bool says_it_wants_gil(Watch *watch, const WatchedThread *thread)
            requested;
 }
 
+/* A waiter that has been woken, or has only just been made to give way, is "running" to the kernel.
+ * So is a thread that works in C without the GIL, but that one is inside a call. */
+static bool is_runnable_waiter(const WatchedThread *thread)
+{
+    const WatchedInterpreter *interpreter = thread->interpreter;
+    if (thread->wants_gil && interpreter->now.switch_number == interpreter->before.switch_number)
+        return true;
+    return interpreter->now.has_gil && thread->stack.ends == CHAIN_WHOLE &&
+           thread->stack.visible.count &&
+           vec_last(&thread->stack.visible)->instruction == INSTRUCTION_PLAIN;
+}
+
 static void probe(Watch *watch, WatchedThread *thread)
 {
     const Layout *layout = &watch->runtime.layout;
@@ -73,6 +85,7 @@ static void probe(Watch *watch, WatchedThread *thread)
     if (!wants_gil && !thread->holds_gil && layout->thread.gil_requested != ABSENT &&
         (result.activity == THREAD_RUNNING || !watch->sees_futexes || result.futex))
         wants_gil = says_it_wants_gil(watch, thread);
+    wants_gil = wants_gil || (result.activity == THREAD_RUNNING && is_runnable_waiter(thread));
     wants_gil = wants_gil && !thread->holds_gil;
     if (result.activity != thread->activity || wants_gil != thread->wants_gil)
         watch_touch(watch, thread);
