@@ -40,6 +40,15 @@ static uint32_t floor_of(const Symbols *symbols, const Samples *samples)
     return stack ? symbols_stack(symbols, stack)->depth - 1 : depth;
 }
 
+/* Finalizers run above the collection, and did not set it off. */
+static StackId beneath_collection(const Symbols *symbols, StackId stack)
+{
+    for (StackId at = stack; at; at = symbols_stack(symbols, at)->parent)
+        if (symbols_leaf_kind(symbols, at) == FRAME_GC)
+            return at;
+    return stack;
+}
+
 static void charge_lines(Culprits *culprits, uint32_t process, const Samples *samples,
                          const int64_t *ns)
 {
@@ -78,9 +87,12 @@ static void count_samples(Culprits *culprits, uint32_t index, const Samples *sam
         ns[charge] = samples->states & STATES[charge] ? sign * samples->weight_ns : 0;
         process->charged_ns[charge] += ns[charge];
     }
+    Samples cause = *samples;
+    if (cause.states & STATE_GC)
+        cause.stack = beneath_collection(culprits->window.symbols, cause.stack);
     /* The last frame that could be read is a caller of the line at fault, not that line. */
-    if (symbols_leaf_kind(culprits->window.symbols, samples->stack) != FRAME_UNREADABLE)
-        charge_lines(culprits, index, samples, ns);
+    if (symbols_leaf_kind(culprits->window.symbols, cause.stack) != FRAME_UNREADABLE)
+        charge_lines(culprits, index, &cause, ns);
 }
 
 static void count_slice(void *context, const Slice *slice, int sign)

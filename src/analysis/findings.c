@@ -8,12 +8,13 @@
 #include "analysis/events.h"
 #include "analysis/growth.h"
 #include "analysis/origin.h"
+#include "analysis/phrase.h"
 #include "analysis/stack_tree.h"
 #include "analysis/thresholds.h"
 #include "base/alloc.h"
 #include "base/text.h"
 
-enum { MOST_OF_A_KIND = 5, LONGEST_NAME_BYTES = 64, NAMED_IN_A_CYCLE = 2 };
+enum { MOST_OF_A_KIND = 5 };
 
 struct FindingSums {
     Culprits culprits;
@@ -21,53 +22,14 @@ struct FindingSums {
     TaskGrowth growth;
 };
 
-/* As with a Figure, the text lasts to the end of the statement. */
-typedef struct {
-    char text[2 * LONGEST_NAME_BYTES + 32];
-} Phrase;
-
 static const Symbols *symbols_of(const Findings *findings)
 {
     return findings->sums->culprits.window.symbols;
 }
 
-static Phrase printable(const char *name)
+static Phrase place(const Findings *findings, FrameId frame)
 {
-    Buffer buffer = {0};
-    text_add_printable(&buffer, name, "");
-    const char *text = buffer_text(&buffer);
-    size_t length = MIN(buffer.count, LONGEST_NAME_BYTES);
-    while (((unsigned char)text[length] & 0xC0) == 0x80) /* within a character */
-        length--;
-    Phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%.*s%s", (int)length, text,
-             length < buffer.count ? "..." : "");
-    vec_done(&buffer);
-    return phrase;
-}
-
-static Phrase function_name(const Findings *findings, FunctionId function)
-{
-    const Symbols *symbols = symbols_of(findings);
-    return printable(symbols_string(symbols, symbols_function(symbols, function)->name));
-}
-
-/* "load (app.py:12)" */
-static Phrase place(const Findings *findings, FrameId id)
-{
-    if (!id)
-        return (Phrase){"code with no Python frame"};
-    const Symbols *symbols = symbols_of(findings);
-    const Frame *frame = symbols_frame(symbols, id);
-    const char *file = symbols_string(symbols, symbols_function(symbols, frame->function)->file);
-    char line[16] = "";
-    if (frame->line != NO_LINE)
-        snprintf(line, sizeof line, ":%d", frame->line);
-    Phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%.*s (%.*s%s)", LONGEST_NAME_BYTES + 3,
-             function_name(findings, frame->function).text, LONGEST_NAME_BYTES + 3,
-             printable(text_basename(file)).text, line);
-    return phrase;
+    return phrase_of_frame(symbols_of(findings), frame);
 }
 
 static double percent(int64_t part, int64_t whole)
@@ -216,7 +178,7 @@ static void find_hot_line(Findings *findings, const ProcessCulprits *process)
 static void find_deadlock(Findings *findings, const ProcessEnd *process)
 {
     const Census *census = process->census;
-    const Task *named[NAMED_IN_A_CYCLE] = {0};
+    const Task *named[2] = {0}; /* one task on a cycle, and the next */
     uint32_t count = 0;
     for (size_t at = 0; at < census->tasks.count; at++)
         if (census->tasks.items[at].flags & TASK_DEADLOCKED && count++ == 0)
@@ -240,12 +202,12 @@ static void find_deadlock(Findings *findings, const ProcessEnd *process)
                        .tid = named[0]->tid};
     if (!named[1] || named[1] == named[0])
         add(findings, finding, first, "Deadlock: task %s awaits itself in %s.",
-            printable(census_name(census, named[0])).text, place(findings, first).text);
+            phrase_of_name(census_name(census, named[0])).text, place(findings, first).text);
     else
         add(findings, finding, first,
             "Deadlock: %s tasks await each other; %s, in %s, waits for %s, in %s.",
-            text_count(count).text, printable(census_name(census, named[0])).text,
-            place(findings, first).text, printable(census_name(census, named[1])).text,
+            text_count(count).text, phrase_of_name(census_name(census, named[0])).text,
+            place(findings, first).text, phrase_of_name(census_name(census, named[1])).text,
             place(findings, origin_blame(symbols_of(findings), named[1]->stack)).text);
 }
 
@@ -279,7 +241,7 @@ static void report_task_growth(Findings *findings, const ProcessEnd *process, Fu
                        .pid = process->newest->process.pid};
     add(findings, finding, waits_at,
         "The %s tasks only grow, from %s to %s in %s, and %s of them wait in %s.",
-        function_name(findings, coroutine).text, text_count(growth->first).text,
+        phrase_of_function(symbols_of(findings), coroutine).text, text_count(growth->first).text,
         text_count(growth->last).text, text_duration(growth->length_ns).text, text_count(most).text,
         place(findings, waits_at).text);
 }
@@ -318,7 +280,7 @@ static void find_thread_growth(Findings *findings, const Snapshot *snapshot,
         "The threads only grow, from %s to %s in %s, and new ones%s%s gather in %s.",
         text_count(threads.growth.first).text, text_count(threads.growth.last).text,
         text_duration(threads.growth.length_ns).text, *threads.name ? " such as " : "",
-        printable(threads.name).text, place(findings, threads.place).text);
+        phrase_of_name(threads.name).text, place(findings, threads.place).text);
 }
 
 static void find_poor_sampling(Findings *findings, const ProcessCulprits *all)

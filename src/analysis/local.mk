@@ -25,6 +25,8 @@ libtachyon_a_SOURCES += \
 	src/analysis/likeness.h \
 	src/analysis/origin.c \
 	src/analysis/origin.h \
+	src/analysis/phrase.c \
+	src/analysis/phrase.h \
 	src/analysis/profile.c \
 	src/analysis/profile.h \
 	src/analysis/stack_tree.c \
