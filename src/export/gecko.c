@@ -53,6 +53,18 @@ static const char *process_name(const TimelineProcess *process)
     return *process->info.command ? process->info.command : "python";
 }
 
+static void add_time_range(Buffer *json, const Timeline *timeline, int64_t interval_ns)
+{
+    int64_t start_ns = INT64_MAX;
+    int64_t end_ns = 0;
+    for (size_t at = 0; at < timeline->processes.count; at++) {
+        start_ns = MIN(start_ns, timeline->processes.items[at]->start_ns);
+        end_ns = MAX(end_ns, timeline->processes.items[at]->end_ns);
+    }
+    json_add_milliseconds(json_member(json, "profilingStartTime"), MIN(start_ns, end_ns));
+    json_add_milliseconds(json_member(json, "profilingEndTime"), end_ns + interval_ns);
+}
+
 static void add_meta(Gecko *gecko)
 {
     Buffer *json = &gecko->json;
@@ -62,7 +74,9 @@ static void add_meta(Gecko *gecko)
                           "\"stackwalk\":0,\"symbolicated\":true,\"importedFrom\":\"tachyon-top\","
                           "\"usesOnlyOneStackType\":true,\"sampleUnits\":{\"time\":\"ms\","
                           "\"eventDelay\":\"ms\",\"threadCPUDelta\":\"\\u00b5s\"}");
-    json_add_milliseconds(json_member(json, "interval"), MAX(run->interval_ns, NS_PER_US));
+    int64_t interval_ns = MAX(run->interval_ns, NS_PER_US);
+    json_add_milliseconds(json_member(json, "interval"), interval_ns);
+    add_time_range(json, timeline, interval_ns);
     json_add_milliseconds(json_member(json, "startTime"), run->start_wall_ns);
     json_add_string(json_member(json, "product"),
                     timeline->processes.count ? process_name(timeline->processes.items[0]) : "");

@@ -7,7 +7,7 @@
   const NARROWEST_PX = 3;
   const NARROWEST_LABEL_PX = 28;
   const LAYOUT_BUDGET_MS = 100;
-  const TABLE_ROWS = isDiff ? 10 : 30;
+  const TABLE_ROWS = isDiff ? 7 : 30;
   const SMALLEST_CHANGE = 0.0005;
   const LEGEND = isDiff
     ? { grew: "Larger share", shrank: "Smaller share" }
@@ -174,7 +174,7 @@
       highlight(new Set([fn]));
     };
     const label = make("td", { title: `${fn.name}\n${path}` }, name, " ");
-    label.append(faint(Page.basename(path)));
+    label.append(faint(Page.shortName(path)));
     return row([label, ...cells], { onclick });
   }
 

@@ -137,7 +137,7 @@
     }
   }
 
-  Page.showRun(data.run, Page.basename(data.path), [
+  Page.showRun(data.run, Page.shortName(data.path), [
     `${count(data.self)} self and ${count(data.total)} total of ${Page.samples(data.all.total)}`,
   ]);
   byId("path").textContent = printable(data.path);

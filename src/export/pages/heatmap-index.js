@@ -17,7 +17,7 @@
 
   function fileCell(file) {
     const path = printable(file.path);
-    const name = Page.basename(path);
+    const name = Page.shortName(path);
     const link = make(
       "a",
       { href: Heat.pageOf(file.page), className: "swatch", "--fill": `var(--${file.origin})` },

@@ -35,7 +35,7 @@ globalThis.Page = (() => {
   const samples = (number) => `${count(number)} sample${number === 1 ? "" : "s"}`;
   const ratio = (part, whole) => (whole ? part / whole : 0);
   const percent = (share) => `${(100 * share).toFixed(1)}%`;
-  const basename = (path) => path.slice(path.lastIndexOf("/") + 1);
+  const shortName = (path) => path.match(/([^/]+\/)?__init__\.py$|[^/]*$/)[0];
   const faint = (text) => make("span", { className: "faint" }, text);
 
   function duration(us) {
@@ -138,7 +138,6 @@ globalThis.Page = (() => {
 
   return {
     data: JSON.parse(byId("data").textContent),
-    basename,
     byId,
     count,
     duration,
@@ -154,6 +153,7 @@ globalThis.Page = (() => {
     row,
     samples,
     shareCell,
+    shortName,
     showRun,
     table,
     toggle,

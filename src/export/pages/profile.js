@@ -26,11 +26,11 @@ globalThis.Profile = (() => {
   function matchFiles() {
     const byName = new Map();
     for (const file of sides[0].files) {
-      const name = Page.basename(file.path);
+      const name = Page.shortName(file.path);
       byName.set(name, [...(byName.get(name) ?? []), file]);
     }
     const pairs = sides[1].files.flatMap((old) =>
-      (byName.get(Page.basename(old.path)) ?? [])
+      (byName.get(Page.shortName(old.path)) ?? [])
         .filter((file) => file.origin === old.origin)
         .map((file) => ({ old, file, score: sharedEnding(old.path, file.path) })),
     );
@@ -57,16 +57,25 @@ globalThis.Profile = (() => {
     });
   }
 
+  // Tachyon starts a script through runpy, and we do not. A comparison moves what runs beneath
+  // those frames up to the root, or no path of the one run would be found in the other.
+  const isLauncher = (fn) => fn.origin === "stdlib" && /[ /]runpy(>|\.py)$/.test(fn.file.path);
+
   function load() {
     if (isDiff) matchFiles();
     const indexes = new Map();
     sides.forEach((side, number) => {
       const mapped = addFunctions(side, indexes);
+      const launchers = new Set([roots[number]]);
       for (let at = 1; at < side.stacks.length / 2; at++) {
         const stack = roots[number] + at;
-        const parent = stack - side.stacks[2 * at];
-        parentOf[stack] = parent;
+        let parent = stack - side.stacks[2 * at];
         functionOf[stack] = mapped[side.frames[side.stacks[2 * at + 1]][0]];
+        if (isDiff && launchers.has(parent)) {
+          parent = roots[number];
+          if (isLauncher(functions[functionOf[stack]])) launchers.add(stack);
+        }
+        parentOf[stack] = parent;
         nextSibling[stack] = firstChild[parent];
         firstChild[parent] = stack;
       }
