@@ -15,6 +15,10 @@ tests_source = $(abs_srcdir)/tests
 run_python = TACHYON_TOP='$(abs_builddir)/tachyon-top' PYTHONPATH='$(tests_source)/integration' \
 	PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3
 
+# Makes recordings with known contents.
+check_PROGRAMS += tests/compose
+tests_compose_SOURCES = tests/compose.c
+
 # make check [INTEGRATION=test_x.py] [PYTEST_FLAGS='-k x']
 # After the unit tests, pytest gives whole files to its workers, since a file's tests share their
 # recordings. Then come those that need an idle machine; status 5 means that there is none.
@@ -58,7 +62,7 @@ fuzz/%: $(srcdir)/tests/fuzz/fuzz_%.c libtachyon.a
 	$(AM_V_CCLD)$(COMPILE) -fsanitize=fuzzer $(AM_LDFLAGS) -o $@ $< $(LDADD)
 
 # make bench [BENCH='NAME...']
-bench: all
+bench: all tests/compose
 	$(srcdir)/bootstrap peers
 	$(run_python) $(srcdir)/tests/bench/run.py $(BENCH)
 
