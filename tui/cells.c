@@ -6,7 +6,7 @@
 #include "analysis/origin.h"
 #include "base/clock.h"
 
-enum { PLACE_BYTES = 512, LEAST_NAME_WIDTH = 12 };
+enum { PLACE_BYTES = 512 };
 
 #define LEAST_BUSY_SHARE 0.005
 
@@ -135,6 +135,26 @@ const char *bar_of_height(double share)
     return BARS[(int)(MAX(0, MIN(share, 1)) * 7.49 + 0.5)];
 }
 
+/* A qualified name that does not fit loses its <locals>, and then its start. */
+static void draw_qualified(Pen *pen, Style style, const char *name)
+{
+    static const char LOCALS[] = "<locals>.";
+    if (text_width(name) <= pen_room(pen)) {
+        pen_text(pen, style, name);
+        return;
+    }
+    Buffer brief = {0};
+    for (const char *found; (found = strstr(name, LOCALS)); name = found + strlen(LOCALS))
+        buffer_add(&brief, name, (size_t)(found - name));
+    buffer_add_text(&brief, name);
+    name = buffer_text(&brief);
+    for (const char *dot;
+         text_width(name) > pen_room(pen) && (dot = strchr(name, '.')) && dot[1] != '<';)
+        name = dot + 1;
+    pen_text(pen, style, name);
+    vec_done(&brief);
+}
+
 void cell_function(Pen *pen, const Symbols *symbols, FunctionId function)
 {
     static const Style BY_KIND[FRAME_KIND_COUNT] = {
@@ -143,11 +163,13 @@ void cell_function(Pen *pen, const Symbols *symbols, FunctionId function)
         [FRAME_OMITTED] = STYLE_WARNING, [FRAME_TABLE_FULL] = STYLE_WARNING,
     };
     const Function *found = symbols_function(symbols, function);
-    if (found->kind == FRAME_TASK)
-        pen_text(pen, STYLE_LABEL, "<task> ");
-    bool is_own = origin_of(symbols, function) == ORIGIN_USER;
-    pen_text(pen, is_own ? STYLE_STRONG : BY_KIND[found->kind],
-             symbols_string(symbols, found->name));
+    const char *name = symbols_string(symbols, found->name);
+    if (found->kind == FRAME_PYTHON)
+        draw_qualified(
+            pen, origin_of(symbols, function) == ORIGIN_USER ? STYLE_STRONG : STYLE_PLAIN, name);
+    else
+        pen_format(pen, BY_KIND[found->kind], "%s%s", found->kind == FRAME_TASK ? "<task> " : "",
+                   name);
 }
 
 typedef struct {
@@ -186,7 +208,7 @@ void cell_call(Pen *pen, const Symbols *symbols, FunctionId function, int32_t li
 {
     Place place = place_of(symbols, function, line);
     Pen name = *pen;
-    name.end = MIN(pen->end, MAX(pen->x + LEAST_NAME_WIDTH, pen->end - text_width(place.text) - 1));
+    name.end = MAX(pen->x + pen_room(pen) / 3, pen->end - text_width(place.text) - 1);
     cell_function(&name, symbols, function);
     pen_skip(pen, name.x - pen->x + 1);
     pen_tail(pen, STYLE_LABEL, place.text);

@@ -246,9 +246,6 @@ static void control(App *app, Action action)
     case ACTION_FOLLOW:
         follow_children(app);
         break;
-    case ACTION_REDRAW:
-        clearok(curscr, true);
-        break;
     case ACTION_QUIT:
         app->quitting = true;
         break;
@@ -284,7 +281,9 @@ static void edit_prompt(App *app, int key)
 void commands_key(App *app, int key)
 {
     const Format *format = keymap_format(key);
-    if (app->prompt.label && app->prompt_is_filter && (key == KEY_UP || key == KEY_DOWN))
+    if (keymap_action(key) == ACTION_REDRAW)
+        clearok(curscr, true);
+    else if (app->prompt.label && app->prompt_is_filter && (key == KEY_UP || key == KEY_DOWN))
         view_act(app_view(app), keymap_action(key));
     else if (app->prompt.label)
         edit_prompt(app, key);

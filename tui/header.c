@@ -168,18 +168,17 @@ static void draw_window_label(const App *app, Pen pen)
     const Picture *picture = &app->picture;
     Figure length = figure_length(scope->length_ns);
     Figure elapsed = text_duration(picture_elapsed_ns(picture));
+    int64_t history_ns = picture->snapshot.end_ns - picture->snapshot.start_ns;
     char label[96];
     if (scope->end_ns)
         snprintf(label, sizeof label, "%s to %s", scope->length_ns ? length.text : "all",
                  figure_moment(&picture->snapshot.run, scope->end_ns).text);
     else if (scope->reset_ns && picture->lens.from_ns == scope->reset_ns)
         snprintf(label, sizeof label, "%s since reset", elapsed.text);
+    else if (scope->length_ns && history_ns > scope->length_ns)
+        snprintf(label, sizeof label, "last %s of %s", length.text, text_duration(history_ns).text);
     else if (scope->length_ns)
-        snprintf(label, sizeof label, "last %s of %s", length.text,
-                 figure_length(picture->snapshot.end_ns < NS_PER_S * 100
-                                   ? (picture->snapshot.end_ns / NS_PER_S + 1) * NS_PER_S
-                                   : picture->snapshot.end_ns)
-                     .text);
+        snprintf(label, sizeof label, "last %s", length.text);
     else
         snprintf(label, sizeof label, "whole run, %s", elapsed.text);
     pen_right(&pen, scope->end_ns ? STYLE_SETTING : STYLE_LABEL, label);
@@ -234,7 +233,7 @@ static void draw_finding(const Findings *findings, Area area)
         length = snprintf(text, 256, "%.200s:%d: ", text_basename(worst->file), worst->line);
     length += snprintf(text + length, sizeof worst->sentence, "%s", worst->sentence);
     if (findings->list.count > 1)
-        snprintf(text + length, 40, " (!: %zu more)", findings->list.count - 1);
+        snprintf(text + length, 40, " (%zu more: press !)", findings->list.count - 1);
     area_paragraph(area, is_critical ? STYLE_BAD : STYLE_WARNING, text);
 }
 

@@ -104,7 +104,7 @@ static Face face_of(const Button *button)
     Face face = {.word = button->word ? button->word : binding->word};
     snprintf(face.key, sizeof face.key, "%.*s", (int)strcspn(binding->spelling, " "),
              binding->spelling);
-    face.width = 1 + text_width(face.key) + text_width(face.word) + 1;
+    face.width = text_width(face.key) + text_width(face.word) + (button[1].action ? 3 : 1);
     return face;
 }
 
@@ -122,8 +122,9 @@ void keybar_draw(Pen pen, const Button *buttons)
     for (const Button *button = buttons; button->action; button++) {
         button = next_shown(&pen, button);
         Face face = face_of(button);
-        pen_format(&pen, STYLE_STRONG, " %s", face.key);
-        pen_format(&pen, STYLE_BUTTON, "%s ", face.word);
+        pen_text(&pen, STYLE_STRONG, face.key);
+        pen_format(&pen, STYLE_BUTTON, " %s%s", face.word, button[1].action ? " " : "");
+        pen_skip(&pen, button[1].action ? 1 : 0);
     }
     pen_fill(&pen, STYLE_BUTTON);
 }

@@ -8,8 +8,8 @@
 
 enum { LONGEST_FORMAT_BYTES = 2048, LONGEST_MARK_RUN = CCHARW_MAX - 1 };
 
-static const wchar_t SIGNS[] = L"…·×▸▾▴←→↑↓‹│─▏▁▂▃▄▅▆▇█░";
-static const wchar_t ASCII[] = L"~-x+-^<>^v<|-|_.,:-=*#.";
+static const wchar_t SIGNS[] = L"…·×▸▾▴←→↑↓‹│├└─▏▁▂▃▄▅▆▇█░";
+static const wchar_t ASCII[] = L"~-x>v^<>^v<||`-|_.,:-=*#.";
 _Static_assert(sizeof SIGNS == sizeof ASCII, "each sign has one stand-in");
 
 Area area_of_screen(void)

@@ -40,11 +40,11 @@ void styles_start(void)
         return;
     start_color();
     use_default_colors();
-    for (short style = 1; style < STYLE_COUNT; style++) {
+    for (Style style = STYLE_PLAIN + 1; style < STYLE_COUNT; style++) {
         short background = LOOKS[style].background;
         if (COLORS >= 256 && LOOKS[style].rich_background)
             background = LOOKS[style].rich_background;
-        init_pair(style, LOOKS[style].foreground, background);
+        init_pair((short)style, LOOKS[style].foreground, background);
     }
 }
 

@@ -125,7 +125,7 @@ static Ranked *rank_rows(const Table *table)
 static void arrange(Table *table)
 {
     size_t count = table->rows.count;
-    const Row *rows = table->rows.items;
+    Row *rows = table->rows.items;
     uint32_t *first_child = alloc_resize(NULL, count, sizeof *first_child);
     uint32_t *next_sibling = alloc_resize(NULL, count, sizeof *next_sibling);
     memset(first_child, 0xFF, count * sizeof *first_child);
@@ -135,6 +135,7 @@ static void arrange(Table *table)
         uint32_t parent = rows[ranked[at].row].parent;
         uint32_t *first = parent == NO_ROW ? &row : &first_child[parent];
         next_sibling[ranked[at].row] = *first;
+        rows[ranked[at].row].is_last = *first == NO_ROW;
         *first = ranked[at].row;
     }
     table->order.count = 0;
@@ -326,14 +327,37 @@ static void draw_titles(const Table *table, const int *widths)
     }
 }
 
-/* A deep outline slides to the left, so that the selected row keeps room for its name. */
-static void draw_indent(const Table *table, const Row *row, Pen *pen)
+static void draw_guides(const Table *table, const Row *row, int levels, Pen *pen)
 {
-    int deepest = MAX(pen_room(pen) / 4, pen_room(pen) - NAME_ROOM);
-    int slide = MAX(0, (int)table_selection(table)->depth - deepest);
-    int indent = (int)row->depth - slide;
-    pen_skip(pen, MIN(indent, (deepest + pen_room(pen)) / 2));
-    pen_text(pen, STYLE_LABEL, !row->foldable ? "  " : row->open ? "▾ " : "▸ ");
+    Pen guides = pen_take(pen, 2 * (levels - 1));
+    const Row *above = row;
+    for (int level = 1; level < levels; level++) {
+        above = &table->rows.items[above->parent];
+        Pen own = pen_take_right(&guides, 2);
+        pen_text(&own, STYLE_FAINT, above->is_last ? "" : "│");
+    }
+    if (levels > 0)
+        pen_text(pen, STYLE_FAINT, row->is_last ? "└" : "├");
+}
+
+/* A deep outline slides to the left, so that the selected row keeps room for its name. */
+static void draw_indent(const Table *table, const Row *row, Outline outline, Pen *pen)
+{
+    int step = outline == OUTLINE_RULED ? 2 : 1;
+    int deepest = MAX(pen_room(pen) / 3, pen_room(pen) - NAME_ROOM);
+    int slide = MAX(0, (int)table_selection(table)->depth - deepest / step);
+    int levels = MIN((int)row->depth - slide, (deepest + pen_room(pen)) / 2 / step);
+    const char *leaf = "  ";
+    if (outline == OUTLINE_RULED) {
+        draw_guides(table, row, levels, pen);
+        leaf = levels > 0 ? "─ " : "";
+    } else {
+        pen_skip(pen, levels);
+    }
+    if (row->foldable)
+        pen_text(pen, STYLE_LABEL, row->open ? "▾ " : "▸ ");
+    else
+        pen_text(pen, STYLE_FAINT, leaf);
 }
 
 static void draw_row(const Table *table, const Row *row, const int *widths, Pen line)
@@ -343,8 +367,8 @@ static void draw_row(const Table *table, const Row *row, const int *widths, Pen 
             continue;
         Pen pen = pen_take(&line, widths[at] - 1);
         pen_skip(&line, 1);
-        if (table->type->columns[at].is_outline)
-            draw_indent(table, row, &pen);
+        if (table->type->columns[at].outline)
+            draw_indent(table, row, table->type->columns[at].outline, &pen);
         table->type->draw_cell(table->owner, row->item, at, &pen);
     }
 }

@@ -17,6 +17,12 @@ enum { MOST_COLUMNS = 12 };
 
 typedef enum { SORT_NEVER, SORT_LARGEST_FIRST, SORT_SMALLEST_FIRST } SortOrder;
 
+typedef enum {
+    OUTLINE_NONE,
+    OUTLINE_TIGHT, /* a column for each level, for deep trees */
+    OUTLINE_RULED, /* with lines from parents to children */
+} Outline;
+
 typedef struct {
     const char *title;
     int width;      /* the least, for a column that stretches */
@@ -25,7 +31,7 @@ typedef struct {
     bool right;     /* the title stands at the right, over figures */
     SortOrder order;
     int needs_width; /* it is left out of a narrower table */
-    bool is_outline; /* indented by depth, with a fold mark */
+    Outline outline;
 } Column;
 
 typedef struct {
@@ -49,7 +55,9 @@ typedef struct {
     uint32_t item;   /* the owner's own index */
     uint32_t parent; /* from table_add(), or NO_ROW */
     bool foldable, open;
-    uint32_t depth; /* set by the table */
+    /* Set by the table. */
+    bool is_last; /* of its siblings */
+    uint32_t depth;
 } Row;
 
 typedef struct {

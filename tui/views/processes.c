@@ -18,7 +18,7 @@ static const Column COLUMNS[] = {
     [THREADS] = {"THR", 5, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
     [TASKS] = {"TASKS", 7, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
     [RATE] = {"HZ", 6, .right = true, .needs_width = 100},
-    [COMMAND] = {"COMMAND", 10, 1, .is_outline = true},
+    [COMMAND] = {"COMMAND", 10, 1, .outline = OUTLINE_RULED},
 };
 
 static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pen)

@@ -219,7 +219,6 @@ static void update(View *view)
     self->elapsed_ns = picture_elapsed_ns(&view->app->picture);
     self->function = find_function(self, self->profile->symbols);
     detail_done(&self->detail);
-    self->detail = (Detail){0};
     if (self->function)
         detail_update(&self->detail, self->profile, self->function);
     view->table.hidden_columns = view->app->scope.lens.async == ASYNC_ALL ? 0 : 1U << WAITING;
@@ -321,13 +320,22 @@ static bool click(View *view, int y, int x)
 
 static void draw_status(View *view, Pen *pen)
 {
+    const SourceView *self = (SourceView *)view;
+    const Row *row = table_selection(&view->table);
     Selection next = selection(view);
     if (next.function) {
         pen_text(pen, STYLE_FAINT, "Enter goes to ");
         cell_call(pen, next.symbols, next.function, next.line);
-    } else if (((SourceView *)view)->detail.total.count == 0) {
+    } else if (self->detail.total.count == 0) {
         pen_text(pen, STYLE_FAINT,
                  "No thread was sampled in this function, in this mode and window.");
+    } else if (row) {
+        /* Here a long line has the whole width. */
+        Buffer buffer = {0};
+        const char *text =
+            listing_excerpt(&self->listing, self->rows.items[row->item].line, 0, SIZE_MAX, &buffer);
+        pen_text(pen, STYLE_FAINT, text + strspn(text, " "));
+        vec_done(&buffer);
     }
 }
 

@@ -10,10 +10,11 @@ typedef struct {
     const TaskTree *tasks;
 } TasksView;
 
+enum { ROOMY_HEIGHT = 24 };
 enum { TASK, LOOP, RUNNING, WAITING, AGE, WAITS_AT };
 
 static const Column COLUMNS[] = {
-    [TASK] = {"TASK", 20, 3, .order = SORT_SMALLEST_FIRST, .is_outline = true},
+    [TASK] = {"TASK", 20, 3, .order = SORT_SMALLEST_FIRST, .outline = OUTLINE_RULED},
     [LOOP] = {"LOOP%", 5, .right = true, .order = SORT_LARGEST_FIRST},
     [RUNNING] = {"RUN", 6, .right = true, .needs_width = 60},
     [WAITING] = {"WAIT", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
@@ -112,7 +113,7 @@ static void update(View *view)
         const TaskRow *row = &self->tasks->rows.items[at];
         if (listed[at])
             table_add(&view->table, (Row){row->key, at, table_parent_for(&view->table, row->depth),
-                                          row->can_unfold, row->unfolded, 0});
+                                          row->can_unfold, .open = row->unfolded});
     }
     table_finish(&view->table);
     free(listed);
@@ -128,9 +129,11 @@ static void draw(View *view, Area area)
 {
     const TasksView *self = (TasksView *)view;
     const TaskRow *row = selected(view);
+    /* The tree matters more, and already says where each task waits. */
     int height = stack_pane_height(area, view->table.order.count);
-    Area pane = area_take_bottom(
-        &area, view->table.order.count * 2 > (size_t)area.height && area.height < 24 ? 0 : height);
+    bool has_room = area.height >= ROOMY_HEIGHT ||
+                    view->table.order.count + (size_t)height < (size_t)area.height;
+    Area pane = area_take_bottom(&area, has_room ? height : 0);
     table_draw(&view->table, area, true,
                app_why_empty(view->app, self->tasks->rows.count,
                              "No asyncio tasks were seen in this window."));

@@ -25,7 +25,7 @@ static const Column COLUMNS[] = {
     [SELF_SHARE] = {"SELF%", 5, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
     [TOTAL_TIME] = {"TOTAL", 6, .right = true, .needs_width = 100},
     [WAITING] = {"AWAIT%", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
-    [CALL] = {"FUNCTION", 10, 1, .order = SORT_SMALLEST_FIRST, .is_outline = true},
+    [CALL] = {"FUNCTION", 10, 1, .order = SORT_SMALLEST_FIRST, .outline = OUTLINE_TIGHT},
 };
 
 static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pen)
@@ -159,7 +159,7 @@ static uint32_t add_children(TreeView *self, uint32_t parent_node, uint32_t pare
         bool open = node->has_children &&
                     table_is_open(table, node->key, opens_by_itself(self, node, at == hot_node));
         uint32_t row =
-            table_add(table, (Row){node->key, at, parent_row, node->has_children, open, 0});
+            table_add(table, (Row){node->key, at, parent_row, node->has_children, .open = open});
         if (at == hot_node)
             hot_row = row;
     }
