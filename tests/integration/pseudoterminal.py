@@ -57,6 +57,18 @@ class Pseudoterminal:
     def type(self, keys):
         os.write(self._master, keys.encode())
 
+    def resize(self, columns, rows):
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def redraw(self, timeout_s=20):
+        """Types Ctrl-L and waits for the screen to be cleared: all typed before has been drawn."""
+        start = len(self.output)
+        self.type("\f")
+        deadline = time.monotonic() + timeout_s
+        while self.output.find(b"\033[2J", start) < 0:
+            assert time.monotonic() < deadline, f"no redraw after {bytes(self.output[-2000:])!r}"
+            time.sleep(0.0005)
+
     def wait_for(self, text, timeout_s=20):
         deadline = time.monotonic() + timeout_s
         while text.encode() not in self.output:

@@ -7,10 +7,12 @@ with Terminal([PROGRAM, pid], cwd=tmp_path) as terminal:
     assert terminal.quit() == 0
 """
 
+import contextlib
 import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -56,6 +58,10 @@ class Terminal:
         return self
 
     def __exit__(self, *exception):
+        # A program that a failed test leaves stuck must not outlive it.
+        if not (self.folder / "status").exists() and self.show("pane_pid"):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(os.getpgid(self.pid), signal.SIGKILL)
         self.hang_up()
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -86,9 +92,9 @@ class Terminal:
 
     def click(self, row, column, button=0):
         """Rows and columns count from 0. Buttons 64 and 65 are the wheel."""
-        for code in (button, 3) if button < 64 else (button,):
-            report = b"\033[M" + bytes([32 + code, 33 + column, 33 + row])
-            self.type(os.fsdecode(report))
+        codes = (button, 3) if button < 64 else (button,)
+        reports = (b"\033[M" + bytes([32 + code, 33 + column, 33 + row]) for code in codes)
+        self.type(os.fsdecode(b"".join(reports)))
 
     def resize(self, columns, rows):
         self.tmux("resize-window", "-x", columns, "-y", rows)
@@ -98,7 +104,7 @@ class Terminal:
 
     def show(self, variable):
         """One of tmux's facts about the pane, such as `alternate_on`."""
-        return self.tmux("display-message", "-p", f"#{{{variable}}}").strip()
+        return self.tmux("display-message", "-p", f"#{{{variable}}}", check=False).strip()
 
     def wait_for(self, *patterns, without=None):
         """Returns the first screen that matches every regular expression, and not `without`."""
@@ -116,6 +122,12 @@ class Terminal:
         path = self.folder / "status"
         eventually(path.exists, lambda: f"it did not exit:\n{self.screen()}")
         return int(path.read_text())
+
+    def click_on(self, text):
+        """Clicks the first place where the text stands."""
+        lines = self.wait_for(re.escape(text)).splitlines()
+        row = next(row for row, line in enumerate(lines) if text in line)
+        self.click(row, lines[row].index(text))
 
     def quit(self):
         self.press("q")
