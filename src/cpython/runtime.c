@@ -1,5 +1,6 @@
 #include "cpython/runtime.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -201,6 +202,10 @@ RuntimeStatus runtime_search(Runtime *runtime, const Process *process, Map *plai
     Search search = {.process = process,
                      .memory = memory_of_process(process->pid),
                      .images = images_list(process)};
+    if (!search.images.count && (errno == EMFILE || errno == ENFILE)) {
+        error_from_errno(error, "cannot open /proc/%d/maps (raise ulimit -n)", process->pid);
+        return RUNTIME_UNREADABLE;
+    }
     RuntimeStatus status = examine_images(&search, runtime, plain_files, error);
     if (search.memory.fatal_errno || !process_is_current(process)) {
         status = RUNTIME_UNREADABLE;

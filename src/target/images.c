@@ -1,5 +1,6 @@
 #include "target/images.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -52,7 +53,7 @@ Images images_list(const Process *process)
 {
     Images images = {0};
     Buffer text = {0};
-    proc_read(process->proc_fd, "maps", &text);
+    int cause = proc_read(process->proc_fd, "maps", &text) ? 0 : errno;
     Cursor lines = cursor_over(text.items, text.count);
     for (Mapping mapping; proc_next_mapping(&lines, &mapping);)
         if (mapping.inode)
@@ -63,6 +64,7 @@ Images images_list(const Process *process)
     ssize_t length = readlinkat(process->proc_fd, "exe", program, sizeof program - 1);
     program[MAX(length, 0)] = '\0';
     arrange(&images, program);
+    errno = cause;
     return images;
 }
 
