@@ -74,8 +74,11 @@ static void probe(Member *member, Map *plain_files)
     if (status == RUNTIME_FOUND || status == RUNTIME_UNSUPPORTED)
         member->next_probe_ns = INT64_MAX;
     if (status == RUNTIME_UNREADABLE) {
+        bool no_descriptor = errno == EMFILE || errno == ENFILE;
         close_process(member);
-        if (!member->runtime.address) /* it showed no sign of being Python */
+        if (no_descriptor)
+            member->state = MEMBER_REFUSED;
+        else if (!member->runtime.address) /* it showed no sign of being Python */
             member->state = MEMBER_OTHER;
     }
 }
