@@ -47,7 +47,7 @@ thread-sanitized/Makefile:
 check-sanitized: all sanitized/Makefile
 	$(srcdir)/tests/fail-on-reports $(MAKE) -C sanitized check
 
-threaded_tests = test_soak.py
+threaded_tests = test_concurrency.py
 check-threads: all thread-sanitized/Makefile
 	$(srcdir)/tests/fail-on-reports $(MAKE) -C thread-sanitized check \
 		INTEGRATION='$(or $(INTEGRATION),$(threaded_tests))'

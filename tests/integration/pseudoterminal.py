@@ -20,6 +20,7 @@ class Pseudoterminal:
             env={**os.environ, "TERM": "xterm-256color", "LC_ALL": "C.UTF-8"},
             **{"stdin": slave, "stdout": slave, "stderr": slave, **options},
         )
+        self._path = os.ttyname(slave)
         os.close(slave)
         self.resume_reading()
 
@@ -47,6 +48,14 @@ class Pseudoterminal:
     def stop_reading(self):
         self._reading = False
         self._reader.join()
+
+    def stall(self):
+        """Stops reading, with the terminal's buffer full: the program's next write waits."""
+        self.stop_reading()
+        slave = os.open(self._path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        with open(slave, "wb", buffering=0) as terminal:
+            while terminal.write(bytes(1024)):
+                time.sleep(0.001)  # the kernel moves bytes on to a second buffer
 
     def hang_up(self):
         self.stop_reading()
