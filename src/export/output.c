@@ -190,7 +190,9 @@ static bool write_file(Output *output, const Export *export, Error *error)
 static bool has_samples(const Export *export)
 {
     Source *source = export->source;
-    Lens *lens = lens_new(source->symbols, &export->lens);
+    LensOptions options = export->lens;
+    options.own_symbols = false;
+    Lens *lens = lens_new(source->symbols, &options);
     bool found = false;
     for (Segment *segment; !found && (segment = source->next(source)); segment_release(segment))
         if (lens_enter(lens, segment))

@@ -9,6 +9,7 @@ bool stream_move_tail(StreamStore *store, Stream *stream, Error *error)
     Buffer *tail = &stream->tail;
     StreamBlock block = {store->memory.count + store->file_bytes, tail->count};
     if (store->memory.count < STREAM_MEMORY_BYTES) {
+        vec_reserve(&store->memory, STREAM_MEMORY_BYTES + 2 * STREAM_BLOCK_BYTES); /* no moves */
         buffer_add(&store->memory, tail->items, tail->count);
     } else {
         if (!store->has_file)

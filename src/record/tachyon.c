@@ -1,5 +1,6 @@
 #include "record/tachyon.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -30,6 +31,7 @@ typedef struct {
 
     /* Most threads are sampled at every tick, so those of the last one stay out of the heap. */
     Lanes recent, heap;
+    bool in_step; /* all in `recent` are next sampled at the same time */
     uint64_t segment_number, merged_count;
     int64_t end_ns;
     bool started;
@@ -65,21 +67,30 @@ static Lane *heap_pop(Lanes *heap)
     return first;
 }
 
-/* False when the thread has no more samples. */
-static bool advance(TachyonSource *self, Lane *lane)
+static bool load_block(TachyonSource *self, Lane *lane)
 {
-    if (!lane->cursor.left)
-        lane->cursor = stream_next(&self->samples.store, &lane->source->stream);
+    lane->cursor = stream_next(&self->samples.store, &lane->source->stream);
     if (lane->cursor.failed)
         error_set(&self->source.damage,
                   "part of %.500s is left out: its temporary copy could not be read", self->name);
-    if (!lane->cursor.left)
+    return lane->cursor.left;
+}
+
+/* False when the thread has no more samples. */
+static inline bool advance(TachyonSource *self, Lane *lane)
+{
+    if (!lane->cursor.left && !load_block(self, lane))
         return false;
-    uint64_t code = cursor_varint(&lane->cursor);
-    lane->time_us += (int64_t)(code >> 1);
-    if (code & 1) {
+    ShortGap gap;
+    memcpy(&gap, lane->cursor.at, sizeof gap);
+    lane->cursor.at += sizeof gap;
+    lane->cursor.left -= sizeof gap;
+    if (gap == SAMPLE_IN_FULL) {
+        lane->time_us += (int64_t)cursor_varint(&lane->cursor);
         lane->stack = (StackId)cursor_varint(&lane->cursor);
         lane->states = (States)cursor_varint(&lane->cursor);
+    } else {
+        lane->time_us += gap;
     }
     return true;
 }
@@ -89,6 +100,8 @@ static int64_t gather_tick(TachyonSource *self)
 {
     Lanes *recent = &self->recent;
     int64_t time_us = self->heap.count ? self->heap.items[0]->time_us : INT64_MAX;
+    if (self->in_step && recent->count && recent->items[0]->time_us < time_us)
+        return recent->items[0]->time_us;
     for (size_t at = 0; at < recent->count; at++)
         time_us = MIN(time_us, recent->items[at]->time_us);
     size_t kept = 0;
@@ -136,15 +149,26 @@ static void add_tick(TachyonSource *self, Segment *segment, int64_t time_ns)
     segment->end_ns = time_ns;
     segment->counters.of[COUNTER_TICKS]++;
     segment->counters.of[COUNTER_SAMPLES] += self->recent.count;
+    Lane **recent = self->recent.items;
     size_t kept = 0;
-    for (size_t at = 0; at < self->recent.count; at++) {
-        Lane *lane = self->recent.items[at];
+    bool in_step = true;
+    for (size_t at = 0, count = self->recent.count; at < count; at++) {
+        Lane *lane = recent[at];
         add_sample(self, segment, lane);
-        segment->counters.of[COUNTER_DEGRADED_SAMPLES] += (lane->states & STATE_DEGRADED) != 0;
-        if (advance(self, lane))
-            self->recent.items[kept++] = lane;
+        if (advance(self, lane)) {
+            recent[kept++] = lane;
+            in_step &= lane->time_us == recent[0]->time_us;
+        }
     }
     self->recent.count = kept;
+    self->in_step = in_step;
+}
+
+static void count_degraded(Segment *segment)
+{
+    for (size_t at = 0; at < segment->runs.count; at++)
+        if (segment->runs.items[at].states & STATE_DEGRADED)
+            segment->counters.of[COUNTER_DEGRADED_SAMPLES] += segment->runs.items[at].tick_count;
 }
 
 static void read_records(TachyonSource *self)
@@ -207,6 +231,7 @@ static Segment *next_segment(Source *source)
         add_tick(self, segment, time_ns);
     while (has_more(self) && has_room(segment, time_ns = gather_tick(self) * NS_PER_US));
     segment->is_last = !has_more(self);
+    count_degraded(segment);
     segment_finish(segment);
 
     self->end_ns = segment->end_ns;

@@ -35,8 +35,12 @@ bool tachyon_read_tables(TachyonFile *file, OpcodeNamer *namer, Error *error);
 uint32_t tachyon_u32(const TachyonFile *file, Cursor *cursor);
 uint64_t tachyon_u64(const TachyonFile *file, Cursor *cursor);
 
-/* In a stream, a sample is a varint: the microseconds since the one before, times two, plus one if
- * two more follow, for its stack and states. Otherwise they are as before. */
+/* In a stream, nearly every sample is a ShortGap: the microseconds since the one before, whose
+ * stack and states it shares. Any other is SAMPLE_IN_FULL, then its gap, stack and states as
+ * varints. */
+typedef uint16_t ShortGap;
+enum { SAMPLE_IN_FULL = UINT16_MAX };
+
 typedef struct {
     Thread thread;
     Stream stream;

@@ -8,7 +8,7 @@
 #include "record/tachyon.h"
 
 enum {
-    WINDOW_BYTES = 128 << 10,
+    WINDOW_BYTES = 32 << 10,
     RECORD_BYTES = 4096, /* more than any record takes, but for its repeats */
 };
 
@@ -173,9 +173,12 @@ static bool take_sample(Parser *parser, RecordKind kind, TachyonThread *thread, 
         return false;
 
     Buffer *tail = &thread->stream.tail;
-    buffer_add_varint(tail, gap_us << 1 | (status != previous->status));
-    if (status != previous->status) {
+    ShortGap gap =
+        status == previous->status ? (ShortGap)MIN(gap_us, SAMPLE_IN_FULL) : SAMPLE_IN_FULL;
+    buffer_add(tail, &gap, sizeof gap);
+    if (gap == SAMPLE_IN_FULL) {
         Level top = top_of(previous);
+        buffer_add_varint(tail, gap_us);
         buffer_add_varint(tail, top.stack);
         buffer_add_varint(tail, top.states | states_of(parser->file, status));
         thread->thread.is_main |= status & STATUS_MAIN_THREAD;
@@ -183,8 +186,38 @@ static bool take_sample(Parser *parser, RecordKind kind, TachyonThread *thread, 
     }
     previous->time_us += gap_us;
     parser->samples->sample_count++;
-    parser->store_failed = !stream_settle(&parser->samples->store, &thread->stream, parser->error);
-    return !parser->store_failed;
+    return true;
+}
+
+/* The bulk of any file: repeats with the same status and a gap of one or two bytes. Takes up to
+ * `most` of them, as take_sample() would one by one, and returns how many. */
+static size_t take_plain_repeats(Parser *parser, uint64_t most, Buffer *tail, Previous *previous)
+{
+    enum { LONGEST_BYTES = 3, LONGEST_GAP_US = 1 << 14, BATCH = 512 };
+    most = MIN(MIN(most, BATCH), parser->cursor.left / LONGEST_BYTES);
+    most = MIN(most, parser->file->sample_count - parser->samples->sample_count);
+    most = MIN(most, (TIME_LIMIT_US - previous->time_us) / LONGEST_GAP_US);
+    ShortGap gaps[BATCH];
+    const uint8_t *at = parser->cursor.at;
+    uint64_t length_us = 0;
+    size_t count = 0;
+    for (; count < most; count++) {
+        if (at[0] >= 0x80 && at[1] < 0x80 && at[2] == previous->status) {
+            gaps[count] = (ShortGap)((at[0] & 0x7F) | at[1] << 7);
+            at += 3;
+        } else if (at[0] < 0x80 && at[1] == previous->status) {
+            gaps[count] = at[0];
+            at += 2;
+        } else {
+            break;
+        }
+        length_us += gaps[count];
+    }
+    buffer_add(tail, gaps, count * sizeof *gaps);
+    cursor_bytes(&parser->cursor, (size_t)(at - parser->cursor.at));
+    previous->time_us += length_us;
+    parser->samples->sample_count += count;
+    return count;
 }
 
 static bool take_record(Parser *parser)
@@ -194,9 +227,17 @@ static bool take_record(Parser *parser)
     uint64_t count = kind == RECORD_REPEAT ? cursor_varint(&parser->cursor) : 1;
     if (index == NO_INDEX || kind > RECORD_POP_PUSH || count == 0)
         return false;
-    for (; count; count--) {
-        if (!take_sample(parser, kind, &parser->samples->threads.items[index],
-                         &parser->previous.items[index]))
+    TachyonThread *thread = &parser->samples->threads.items[index];
+    Previous *previous = &parser->previous.items[index];
+    while (count) {
+        size_t taken = take_plain_repeats(parser, kind == RECORD_REPEAT ? count : 0,
+                                          &thread->stream.tail, previous);
+        if (!taken && !take_sample(parser, kind, thread, previous))
+            return false;
+        count -= MAX(taken, 1);
+        parser->store_failed =
+            !stream_settle(&parser->samples->store, &thread->stream, parser->error);
+        if (parser->store_failed)
             return false;
         refill(parser);
     }
