@@ -134,7 +134,8 @@ static void add_calls(Sites *sites, const Symbols *symbols, const Node *nodes)
 
 Sites sites_of(const Tally *tally, SiteOptions options)
 {
-    Sites sites = {.names = symbols_new(SYMBOLS_LARGEST_BYTES)};
+    /* It never holds more than the tally does, and a table with a large budget is slow to start. */
+    Sites sites = {.names = symbols_new(2 * symbols_size_bytes(tally->symbols))};
     Node *nodes = grow_tree(tally, options);
     sites.all = nodes[0].total;
     add_sites(&sites, tally->symbols, nodes, options);
