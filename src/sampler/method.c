@@ -88,17 +88,9 @@ static const char *find_setback(Method *method, Watch *watch, int64_t end_ns)
     return NULL;
 }
 
-static const char *how_we_preempt(const Method *method, const Watch *watch)
-{
-    if (method->best == PRIORITY_REAL_TIME)
-        return watch->preempter.has_rseq ? "real-time priority"
-                                         : "real-time priority; no rseq, so proved through /proc";
-    return watch->preempter.has_rseq ? "a short time slice"
-                                     : "a short time slice; no rseq, so proved through /proc";
-}
-
 static void choose(Method *method, Watch *watch)
 {
+    const char *proof = watch->preempter.has_rseq ? "" : "; no rseq, so proved through /proc";
     if (method->asked == CAPTURE_STOP && watch->stopper.refusal) {
         announce(method, watch, CAPTURE_STOP, "as asked, but read passively: cannot trace it: ",
                  strerror(watch->stopper.refusal));
@@ -109,7 +101,7 @@ static void choose(Method *method, Watch *watch)
     } else if (method->asked == CAPTURE_PREEMPT) {
         const char *unsound = why_unsound(method, watch);
         announce(method, watch, CAPTURE_PREEMPT, unsound ? "as asked, though " : "as asked",
-                 unsound ? unsound : "");
+                 unsound ? unsound : proof);
     } else {
         const char *unsound = method->info.interval_ns < SHORTEST_INTERVAL_NS
                                   ? TOO_COSTLY
@@ -117,8 +109,10 @@ static void choose(Method *method, Watch *watch)
         if (unsound)
             announce(method, watch, CAPTURE_PASSIVE, unsound, "");
         else
-            announce(method, watch, CAPTURE_PREEMPT, "we can preempt with ",
-                     how_we_preempt(method, watch));
+            announce(method, watch, CAPTURE_PREEMPT,
+                     method->best == PRIORITY_REAL_TIME ? "we have real-time priority"
+                                                        : "we have a short time slice",
+                     proof);
     }
 }
 

@@ -17,8 +17,8 @@ static bool is_wanted(const Watch *watch, const WatchedThread *thread)
 
 static bool has_started(const Watch *watch, const WatchedThread *thread)
 {
-    return thread->is_published ||
-           (thread->tid && (thread->stack.stack || thread->listed_ns == watch->first_tick_ns ||
+    return thread->is_published || thread->stack.stack ||
+           (thread->tid && (thread->listed_ns == watch->first_tick_ns ||
                             watch->now_ns - thread->listed_ns > START_UP_NS));
 }
 

@@ -14,7 +14,6 @@ typedef struct {
     ThreadState states[2];
     bool reached_root;
     bool with_interpreters;
-    bool is_over; /* the thread is gone, or is not the one to look at */
 } Reading;
 
 static void read_interpreters(Watch *watch)
@@ -52,43 +51,6 @@ static WatchedThread *likeliest_running(const Watch *watch)
     return focus;
 }
 
-/* Copies the thread and walks its frames, without yet believing them. */
-static bool copy_thread(Reading *reading, bool twice, Address guard)
-{
-    Watch *watch = reading->watch;
-    WatchedThread *thread = reading->thread;
-    prefetch_begin(&watch->prefetch, &thread->plan, twice, guard);
-    if (reading->with_interpreters) {
-        read_interpreters(watch);
-        watch->focus = likeliest_running(watch);
-        reading->is_over = watch->focus != thread;
-        if (reading->is_over)
-            return false;
-    }
-    const ThreadEntry *known = &thread->state.entry;
-    if (!thread_state_read(&watch->runtime.layout, &watch->prefetch, known->address,
-                           reading->states) ||
-        reading->states[0].entry.unique_id != known->unique_id ||
-        reading->states[0].entry.interpreter != known->interpreter) {
-        thread->is_gone = watch->list_is_stale = reading->is_over = true;
-        return false;
-    }
-    reading->reached_root =
-        frames_walk(&watch->runtime.layout, &watch->prefetch, &reading->states[0].top,
-                    &thread->stack.chain, &watch->walked);
-    return true;
-}
-
-static bool has_same_callers(const FrameChain *chain, const FrameChain *known)
-{
-    if (chain->count != known->count)
-        return false;
-    for (size_t at = 0; at + 1 < chain->count; at++)
-        if (!frame_same(&chain->items[at], &known->items[at]))
-            return false;
-    return !chain->count || frame_same_call(vec_last(chain), vec_last(known));
-}
-
 static void read_task(Watch *watch, WatchedThread *thread)
 {
     const Asyncio *asyncio = watch->surveyor ? surveyor_asyncio(watch->surveyor) : NULL;
@@ -119,6 +81,50 @@ static void accept(const Reading *reading, FrameChain *chain, ChainEnds ends)
     watch->degraded_tick =
         thread_stack_needs_rereading(&thread->stack) ? watch->tick : watch->degraded_tick;
     watch_touch(watch, thread);
+}
+
+/* Copies the thread and walks its frames, without yet believing them. False when that settles the
+ * matter: it is gone, unreadable, or not the one that is running. */
+static bool copy_thread(Reading *reading, bool twice, Address guard)
+{
+    Watch *watch = reading->watch;
+    WatchedThread *thread = reading->thread;
+    prefetch_begin(&watch->prefetch, &thread->plan, twice, guard);
+    if (reading->with_interpreters) {
+        read_interpreters(watch);
+        watch->focus = likeliest_running(watch);
+        if (watch->focus != thread)
+            return false;
+    }
+    const ThreadEntry *known = &thread->state.entry;
+    if (!thread_state_read(&watch->runtime.layout, &watch->prefetch, known->address,
+                           reading->states)) {
+        /* If it has ended, the listing will say so before the tick is published. */
+        watch->list_is_stale = true;
+        reading->states[0] = thread->state;
+        watch->walked.count = 0;
+        accept(reading, &watch->walked, CHAIN_LACKS_LEAF);
+        return false;
+    }
+    if (reading->states[0].entry.unique_id != known->unique_id ||
+        reading->states[0].entry.interpreter != known->interpreter) {
+        thread->is_gone = watch->list_is_stale = true;
+        return false;
+    }
+    reading->reached_root =
+        frames_walk(&watch->runtime.layout, &watch->prefetch, &reading->states[0].top,
+                    &thread->stack.chain, &watch->walked);
+    return true;
+}
+
+static bool has_same_callers(const FrameChain *chain, const FrameChain *known)
+{
+    if (chain->count != known->count)
+        return false;
+    for (size_t at = 0; at + 1 < chain->count; at++)
+        if (!frame_same(&chain->items[at], &known->items[at]))
+            return false;
+    return !chain->count || frame_same_call(vec_last(chain), vec_last(known));
 }
 
 static ChainEnds verify(const Reading *reading)

@@ -40,7 +40,9 @@ def test_frames_and_names_equal_the_targets_own(start, version):
         for tid, thread in expected.items():
             assert frames_of(threads[tid]) == thread["frames"]
             assert (threads[tid]["name"] or None) == thread["name"]
-            assert threads[tid]["states"]["exception"] == (thread["name"] or "").startswith("handling")
+            assert threads[tid]["states"]["exception"] == (thread["name"] or "").startswith(
+                "handling"
+            )
             assert not threads[tid]["states"]["degraded"]
 
 
@@ -123,7 +125,11 @@ def test_gc_belongs_to_the_collector_and_not_to_the_holder_of_the_gil(start, ver
 
 def test_subinterpreters(start, version):
     target = start("interpreters.py", version=version)
-    leaves = {(it["interpreter"], it["frames"][-1]["function"]): it for it in dump(target.pid) if it["frames"]}
+    leaves = {
+        (it["interpreter"], it["frames"][-1]["function"]): it
+        for it in dump(target.pid)
+        if it["frames"]
+    }
     assert leaves[1, "inside"]["tid"] == leaves[0, "outside"]["tid"] != target.pid
 
 

@@ -104,7 +104,9 @@ def stack_of(frame):
     frames = []
     while frame:
         code = frame.f_code
-        frames.append([getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno])
+        frames.append(
+            [getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno]
+        )
         frame = frame.f_back
     return frames[::-1]
 

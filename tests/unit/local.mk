@@ -35,3 +35,10 @@ unit_tests += tests/unit/test_layout
 tests_unit_test_layout_SOURCES = tests/unit/test_layout.c
 unit_tests += tests/unit/test_census_reads
 tests_unit_test_census_reads_SOURCES = tests/unit/test_census_reads.c
+unit_tests += tests/unit/test_failed_reads
+tests_unit_test_failed_reads_SOURCES = tests/unit/test_failed_reads.c \
+	tests/unit/live_python.c tests/unit/live_python.h
+unit_tests += tests/unit/test_pace
+tests_unit_test_pace_SOURCES = tests/unit/test_pace.c
+unit_tests += tests/unit/test_symbols
+tests_unit_test_symbols_SOURCES = tests/unit/test_symbols.c
