@@ -49,20 +49,33 @@ static StackId beneath_collection(const Symbols *symbols, StackId stack)
     return stack;
 }
 
+/* The line that answers for the CPU time, and the one for the rest: two indexes, plus 1. */
+static uint64_t find_lines(Culprits *culprits, uint32_t process, Samples samples)
+{
+    const Symbols *symbols = culprits->window.symbols;
+    if (samples.states & STATE_GC)
+        samples.stack = beneath_collection(symbols, samples.stack);
+    /* The last frame that could be read is a caller of the line at fault, not that line. */
+    if (symbols_leaf_kind(symbols, samples.stack) == FRAME_UNREADABLE)
+        samples.stack = 0;
+    uint32_t floor = floor_of(symbols, &samples);
+    uint32_t close =
+        line_of(culprits, process, origin_blame_closely(symbols, samples.stack, floor));
+    return pair_key(close,
+                    line_of(culprits, process, origin_blame_above(symbols, samples.stack, floor)));
+}
+
 static void charge_lines(Culprits *culprits, uint32_t process, const Samples *samples,
                          const int64_t *ns)
 {
-    const Symbols *symbols = culprits->window.symbols;
-    uint32_t floor = floor_of(symbols, samples);
     if (culprits->lines_of_stack.count >= MOST_REMEMBERED)
         map_clear(&culprits->lines_of_stack);
+    uint32_t setting = samples->states & (STATE_GC | STATE_IN_LOOP | STATE_LOOP_BUSY);
+    setting |= samples->task ? (samples->task_depth + 1) * (STATE_ALL + 1) : 0;
     uint64_t *known =
-        map_slot(&culprits->lines_of_stack, hash_word(process, pair_key(samples->stack, floor)));
-    if (!*known) {
-        FrameId close = origin_blame_closely(symbols, samples->stack, floor);
-        FrameId any = origin_blame_above(symbols, samples->stack, floor);
-        *known = pair_key(line_of(culprits, process, close), line_of(culprits, process, any));
-    }
+        map_slot(&culprits->lines_of_stack, hash_word(process, pair_key(samples->stack, setting)));
+    if (!*known)
+        *known = find_lines(culprits, process, *samples);
     culprits->lines.items[(*known >> 32) - 1].ns[CHARGE_CPU] += ns[CHARGE_GC] ? 0 : ns[CHARGE_CPU];
     ChargedLine *any = &culprits->lines.items[(uint32_t)*known - 1];
     any->ns[CHARGE_GIL] += ns[CHARGE_GIL];
@@ -87,12 +100,7 @@ static void count_samples(Culprits *culprits, uint32_t index, const Samples *sam
         ns[charge] = samples->states & STATES[charge] ? sign * samples->weight_ns : 0;
         process->charged_ns[charge] += ns[charge];
     }
-    Samples cause = *samples;
-    if (cause.states & STATE_GC)
-        cause.stack = beneath_collection(culprits->window.symbols, cause.stack);
-    /* The last frame that could be read is a caller of the line at fault, not that line. */
-    if (symbols_leaf_kind(culprits->window.symbols, cause.stack) != FRAME_UNREADABLE)
-        charge_lines(culprits, index, &cause, ns);
+    charge_lines(culprits, index, samples, ns);
 }
 
 static void count_slice(void *context, const Slice *slice, int sign)

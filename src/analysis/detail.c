@@ -1,5 +1,6 @@
 #include "analysis/detail.h"
 
+#include "base/alloc.h"
 #include "base/map.h"
 
 typedef struct {
@@ -95,22 +96,40 @@ static void visit_node(Column *columns, const Symbols *symbols, const StackWalk 
               (DetailRow){.function = caller->function, .line = caller->line}, walk, true);
 }
 
+/* Which nodes are the function's, or lead to it. A pass in order is much cheaper than a walk. */
+static bool *mark_paths(const StackTree *tree, FunctionId function)
+{
+    bool *leads = alloc_zeroed(tree->nodes.count, sizeof *leads);
+    for (size_t at = tree->nodes.count; at-- > 1;) {
+        const StackNode *node = &tree->nodes.items[at];
+        if (leads[at] || (node->function == function && node->total.count))
+            leads[at] = leads[node->parent] = true;
+    }
+    return leads;
+}
+
 void detail_update(Detail *detail, const Profile *profile, FunctionId function)
 {
-    detail_done(detail);
+    detail->lines.count = detail->opcodes.count = detail->callers.count = detail->callees.count = 0;
     DetailRows whole = {0};
     Column columns[COLUMN_COUNT] = {{.rows = &whole},
                                     {.rows = &detail->lines},
                                     {.rows = &detail->opcodes},
                                     {.rows = &detail->callers},
                                     {.rows = &detail->callees}};
-    for (StackWalk walk = {.tree = &profile->stacks}; stack_walk_next(&walk);)
+    bool *leads = mark_paths(&profile->stacks, function);
+    for (StackWalk walk = {.tree = &profile->stacks}; stack_walk_next(&walk);) {
         if (walk.node->total.count)
             visit_node(columns, profile->symbols, &walk, function);
-    if (whole.count) {
-        detail->self = whole.items[0].self;
-        detail->total = whole.items[0].total;
+        if (!leads[walk.node - profile->stacks.nodes.items]) {
+            walk.leaving = true;
+            if (walk.node->total.count)
+                visit_node(columns, profile->symbols, &walk, function);
+        }
     }
+    free(leads);
+    detail->self = whole.count ? whole.items[0].self : (Tally){0};
+    detail->total = whole.count ? whole.items[0].total : (Tally){0};
     vec_sort(&detail->lines, compare_lines);
     vec_sort(&detail->opcodes, compare_lines);
     vec_sort(&detail->callers, compare_heaviest);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 #define RECENT_NS (2 * NS_PER_S)
-enum { SPARE_NODES = 4096, SPARE_SYMBOL_BYTES = 8 << 20 };
+enum { BATCH = 128, SPARE_NODES = 4096, SPARE_SYMBOL_BYTES = 8 << 20 };
 
 static Tally tally_of(States states, int64_t count, int64_t weight_ns)
 {
@@ -15,14 +15,21 @@ static Tally tally_of(States states, int64_t count, int64_t weight_ns)
 static void count_slice(void *context, const Slice *slice, int sign)
 {
     Profile *profile = context;
+    StackTally batch[BATCH];
+    size_t batched = 0;
     slice_enter(slice, profile->lens);
     for (Samples samples; lens_next(profile->lens, &samples);) {
+        if (batched == BATCH) {
+            stack_tree_add_all(&profile->changes, profile->symbols, batch, batched);
+            batched = 0;
+        }
         int64_t count = sign * (int64_t)samples.count;
         int64_t weight_ns = sign * samples.weight_ns;
         Tally tally = samples.waiting ? (Tally){.ns[MEASURE_WAITING] = weight_ns, .count = count}
                                       : tally_of(samples.states, count, weight_ns);
-        stack_tree_add(&profile->changes, profile->symbols, samples.stack, &tally);
+        batch[batched++] = (StackTally){samples.stack, tally};
     }
+    stack_tree_add_all(&profile->changes, profile->symbols, batch, batched);
 }
 
 static void count_total(Profile *profile, const LifetimeTotal *total, int sign)

@@ -42,6 +42,19 @@ void stack_tree_add(StackTree *tree, const Symbols *symbols, StackId stack, cons
     tally_add(&tree->nodes.items[index].self, tally);
 }
 
+void stack_tree_add_all(StackTree *tree, const Symbols *symbols, const StackTally *batch,
+                        size_t count)
+{
+    ensure_root(tree);
+    for (size_t at = 0; at < count; at++) {
+        const Tally *self = &tree->nodes.items[index_of(tree, batch[at].stack)].self;
+        __builtin_prefetch(self, 1);
+        __builtin_prefetch(&self->count, 1);
+    }
+    for (size_t at = 0; at < count; at++)
+        stack_tree_add(tree, symbols, batch[at].stack, &batch[at].tally);
+}
+
 void stack_tree_sum(StackTree *tree)
 {
     StackNode *nodes = tree->nodes.items;

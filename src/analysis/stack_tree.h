@@ -48,6 +48,16 @@ typedef struct {
 void stack_tree_add(StackTree *tree, const Symbols *symbols, StackId stack, const Tally *tally);
 void stack_tree_sum(StackTree *tree);
 
+typedef struct {
+    StackId stack;
+    Tally tally;
+} StackTally;
+
+/* Likewise for a batch. In a large tree this is several times as fast: the waits for memory
+ * overlap. */
+void stack_tree_add_all(StackTree *tree, const Symbols *symbols, const StackTally *batch,
+                        size_t count);
+
 /* Adds a summed tree to a summed tree. Returns the change in how many nodes have samples. */
 int64_t stack_tree_merge(StackTree *tree, const StackTree *more);
 
@@ -66,4 +76,4 @@ typedef struct {
     bool leaving;
 } StackWalk;
 
-bool stack_walk_next(StackWalk *walk);
+bool stack_walk_next(StackWalk *walk); /* set `leaving` on entering a node to skip all of it */

@@ -73,8 +73,18 @@ static void count_task(TaskTimes *times, int32_t pid, const Samples *samples, in
     }
 }
 
+static bool has_a_loop(const Segment *segment)
+{
+    for (size_t at = 0; at < segment->runs.count; at++)
+        if (segment->runs.items[at].states & (STATE_IN_LOOP | STATE_LOOP_BUSY))
+            return true;
+    return segment->tasks.count > 0;
+}
+
 static void count_slice(void *context, const Slice *slice, int sign)
 {
+    if (!has_a_loop(slice->segment))
+        return;
     TaskTimes *times = context;
     int32_t pid = slice->segment->process.pid;
     LoopTimes *loop = NULL;
