@@ -54,14 +54,16 @@ void app_poll(App *app, bool snapshot)
     if (app->exporting)
         poll_export(app);
     if (snapshot && !app->paused &&
-        picture_set_snapshot(&app->picture, session_snapshot(app->session)))
-        app_apply_scope(app);
+        picture_set_snapshot(&app->picture, session_snapshot(app->session))) {
+        LensOptions lens = scope_lens(&app->scope, &app->picture.snapshot);
+        picture_set_lens(&app->picture, &lens, false);
+    }
 }
 
 void app_apply_scope(App *app)
 {
     LensOptions lens = scope_lens(&app->scope, &app->picture.snapshot);
-    picture_set_lens(&app->picture, &lens);
+    picture_set_lens(&app->picture, &lens, true);
     for (unsigned tab = 0; tab < TAB_COUNT; tab++)
         app->tabs[tab]->serial = 0;
     for (size_t at = 0; at < app->pages.count; at++)

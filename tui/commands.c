@@ -164,9 +164,9 @@ static bool change_scope(App *app, Action action)
         scope_move(scope, &app->picture.snapshot, action == ACTION_LATER);
         return true;
     case ACTION_LIVE:
-        scope_go_live(scope);
         app->paused = false;
         app_poll(app, true);
+        scope_go_live(scope);
         return true;
     case ACTION_RESET:
         reset(app);

@@ -94,6 +94,10 @@ static void draw_status(App *app, Area area)
         area_paragraph(area, app->message.style, app->message.text);
     else if (app->exporting)
         draw_progress(app, pen);
+    else if (picture_progress(&app->picture) < 1)
+        pen_format(&pen, STYLE_WARNING,
+                   "Counting: these figures cover the newest %.0f%% of the window.",
+                   100 * picture_progress(&app->picture));
     else if (view->type->draw_status)
         view->type->draw_status(view, &pen);
     else

@@ -24,6 +24,8 @@ libtui_a_SOURCES = \
 	tui/prompt.h \
 	tui/scope.c \
 	tui/scope.h \
+	tui/stages.c \
+	tui/stages.h \
 	tui/style.c \
 	tui/style.h \
 	tui/table.c \

@@ -191,8 +191,7 @@ bool tui_pick(pid_t ancestor, pid_t *chosen, Error *error)
     relist(&picker);
     while (!picker.finished) {
         draw(&picker);
-        int64_t deadline_ns = clock_now_ns() + RELIST_NS;
-        Input input = terminal_wait(terminal, deadline_ns);
+        Input input = terminal_wait(terminal, clock_now_ns() + RELIST_NS);
         if (input.kind == INPUT_KEY)
             take_key(&picker, input.key);
         else if (input.kind == INPUT_CLICK)
@@ -201,7 +200,7 @@ bool tui_pick(pid_t ancestor, pid_t *chosen, Error *error)
             terminal_suspend(terminal);
         else if (input.kind == INPUT_QUIT)
             picker.finished = true;
-        else if (clock_now_ns() >= deadline_ns)
+        else if (input.kind == INPUT_NONE)
             relist(&picker);
     }
     terminal_close(terminal);

@@ -22,6 +22,14 @@ typedef enum {
 } Part;
 
 typedef struct {
+    uint64_t serial; /* the picture's at its last update; 0 while it is empty */
+    int64_t used_ns;
+    LensOptions counted;
+    bool partial; /* its window starts later than the picture's, for now */
+    bool moved;   /* the user has changed the lens since */
+} PartState;
+
+typedef struct {
     Snapshot snapshot;
     LensOptions lens;
     uint64_t serial; /* changes with either of those */
@@ -34,16 +42,21 @@ typedef struct {
     TaskTree loops, tasks;
     Profile profile;
     ThreadTable threads;
-    uint64_t part_serial[PART_COUNT];
-    int64_t part_used_ns[PART_COUNT];
+    PartState parts[PART_COUNT];
 } Picture;
 
 /* Takes the snapshot. False, and it is released, when it holds nothing new. */
 bool picture_set_snapshot(Picture *picture, Snapshot snapshot);
-void picture_set_lens(Picture *picture, const LensOptions *lens);
+void picture_set_lens(Picture *picture, const LensOptions *lens, bool by_user);
 void picture_done(Picture *picture);
 
 bool picture_is_current(const Picture *picture, Part part);
+
+/* A long window is counted in stages. From 0 to 1: how much of it the current statistics cover. */
+double picture_progress(const Picture *picture);
+
+/* Changes the serial, so that each counts one more stage when it is next asked for. */
+void picture_advance(Picture *picture);
 
 /* Results hold until the serial changes. */
 const Summary *picture_summary(Picture *picture);
@@ -58,3 +71,4 @@ void picture_toggle_tasks(Picture *picture, uint64_t key);
 
 /* The window's length, as far as there was a run. */
 int64_t picture_elapsed_ns(const Picture *picture);
+int64_t picture_profile_elapsed_ns(const Picture *picture); /* as far as it is counted */

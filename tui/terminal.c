@@ -173,12 +173,12 @@ static Input read_mouse(void)
 {
     MEVENT event;
     if (getmouse(&event) != OK)
-        return (Input){.kind = INPUT_NONE};
+        return (Input){.kind = INPUT_REDRAW};
     if (event.bstate & BUTTON1_PRESSED)
         return (Input){.kind = INPUT_CLICK, .y = event.y, .x = event.x};
     if (event.bstate & (BUTTON4_PRESSED | BUTTON5_PRESSED))
         return (Input){.kind = INPUT_KEY, .key = event.bstate & BUTTON4_PRESSED ? KEY_SR : KEY_SF};
-    return (Input){.kind = INPUT_NONE};
+    return (Input){.kind = INPUT_REDRAW};
 }
 
 /* After an Escape: the bytes of a key that curses does not know must not act as commands. */
@@ -200,7 +200,7 @@ static Input translate(int key)
     if (key == KEY_MOUSE)
         return read_mouse();
     if (key == KEY_RESIZE || (key == KEY_ESCAPE && skip_unknown_sequence()))
-        return (Input){.kind = INPUT_NONE};
+        return (Input){.kind = INPUT_REDRAW};
     if (key == '\r' || key == '\n')
         key = KEY_ENTER;
     else if (key == '\b' || key == 127)
@@ -224,7 +224,7 @@ Input terminal_wait(Terminal *terminal, int64_t deadline_ns)
         if (was_resized) {
             was_resized = false;
             follow_size();
-            return (Input){.kind = INPUT_NONE};
+            return (Input){.kind = INPUT_REDRAW};
         }
         int key = getch();
         if (key != ERR)

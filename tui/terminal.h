@@ -10,7 +10,8 @@
 enum { KEY_ESCAPE = 27 };
 
 typedef enum {
-    INPUT_NONE,    /* the deadline passed, or the size changed: draw again */
+    INPUT_NONE,    /* the deadline passed */
+    INPUT_REDRAW,  /* the size changed, or something came that means nothing */
     INPUT_KEY,     /* a byte of UTF-8, or one of curses' KEY_ codes; the wheel is KEY_SR, KEY_SF */
     INPUT_CLICK,   /* the left button */
     INPUT_SUSPEND, /* Ctrl-Z: call terminal_suspend() */

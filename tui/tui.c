@@ -11,6 +11,7 @@
 #define FIRST_REFRESH_NS (50 * NS_PER_MS)
 #define EXPORT_POLL_NS (50 * NS_PER_MS)
 #define SLOWEST_REFRESH_NS (10 * NS_PER_S)
+#define STAGE_DRAWING_NS (100 * NS_PER_MS)
 #define LONGEST_UNDRAWN_NS (30 * NS_PER_MS)
 
 /* At the usual refresh, one that costs more than this part of it comes less often: 1.4%. */
@@ -23,6 +24,7 @@ typedef struct {
     int64_t started_ns, refreshed_ns, drawn_ns;
     int64_t cost_ns; /* of a refresh, in CPU time */
     bool undrawn;    /* input was handled since the last drawing */
+    bool disturbed;  /* this refresh did more than a refresh does, so its cost says nothing */
 } Loop;
 
 static void draw(Loop *loop)
@@ -57,23 +59,36 @@ static bool take_input(Loop *loop, int64_t deadline_ns)
     else if (input.kind == INPUT_QUIT)
         app->quitting = true;
     loop->undrawn |= input.kind != INPUT_NONE;
+    loop->disturbed |= loop->undrawn;
     return input.kind != INPUT_NONE;
 }
 
 /* Does one piece of the work that a change left, so that keys are heard between the pieces. The
  * view comes first; a key is answered without waiting for the strip and the findings. */
-static bool catch_up(App *app)
+static bool catch_up(Loop *loop)
 {
-    Picture *picture = &app->picture;
+    Picture *picture = &loop->app.picture;
+    View *view = app_view(&loop->app);
     size_t cell_count = header_strip_cells(area_of_screen().width);
-    if (app_view(app)->serial != picture->serial)
-        view_update(app_view(app));
-    else if (!picture_is_current(picture, PART_STRIP) || picture->strip.cells.count != cell_count)
+    if (view->serial != picture->serial) {
+        view_update(view);
+    } else if (!picture_is_current(picture, PART_SUMMARY) ||
+               !picture_is_current(picture, PART_LOOPS)) {
+        picture_summary(picture);
+        picture_loops(picture);
+    } else if (!picture_is_current(picture, PART_STRIP) ||
+               picture->strip.cells.count != cell_count) {
         picture_strip(picture, cell_count);
-    else if (!picture_is_current(picture, PART_FINDINGS))
+    } else if (!picture_is_current(picture, PART_FINDINGS)) {
         picture_findings(picture);
-    else
+    } else if (picture_progress(picture) < 1) {
+        loop->disturbed = true;
+        if (clock_now_ns() - loop->drawn_ns > STAGE_DRAWING_NS)
+            draw(loop);
+        picture_advance(picture);
+    } else {
         return false;
+    }
     return true;
 }
 
@@ -88,7 +103,7 @@ static void settle(Loop *loop)
         if (loop->undrawn) {
             draw(loop);
             behind = false;
-        } else if (catch_up(&loop->app)) {
+        } else if (catch_up(loop)) {
             behind = true;
         } else {
             break;
@@ -111,11 +126,11 @@ static int64_t next_refresh_ns(const Loop *loop)
 static void refresh_picture(Loop *loop)
 {
     int64_t cpu_before_ns = clock_thread_cpu_ns();
-    int64_t drawn_before_ns = loop->drawn_ns;
+    loop->disturbed = false;
     loop->refreshed_ns = clock_now_ns();
     app_poll(&loop->app, true);
     settle(loop);
-    if (loop->drawn_ns != drawn_before_ns)
+    if (!loop->disturbed)
         loop->cost_ns = (loop->cost_ns + clock_thread_cpu_ns() - cpu_before_ns) / 2;
 }
 

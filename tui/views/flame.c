@@ -238,7 +238,7 @@ static bool click(View *view, int y, int x)
 static void start(FlameView *self, const Profile *profile)
 {
     const Tally *total = &profile->total;
-    if (busy_rank(total, picture_elapsed_ns(&self->view.app->picture)) > 0 &&
+    if (busy_rank(total, picture_profile_elapsed_ns(&self->view.app->picture)) > 0 &&
         share_of(total->ns[MEASURE_CPU], total->ns[MEASURE_TIME]) < BURIED_SHARE)
         self->measure = MEASURE_CPU;
     lay_out(self, true);

@@ -90,7 +90,7 @@ static void update(View *view)
     FunctionsView *self = (FunctionsView *)view;
     App *app = view->app;
     self->profile = picture_profile(&app->picture);
-    self->elapsed_ns = picture_elapsed_ns(&app->picture);
+    self->elapsed_ns = picture_profile_elapsed_ns(&app->picture);
     functions_update(&self->functions, self->profile, app->scope.by_line);
     view->table.hidden_columns = app->scope.lens.async == ASYNC_ALL ? 0 : 1U << WAITING;
     table_clear(&view->table);

@@ -216,7 +216,7 @@ static void update(View *view)
 {
     SourceView *self = (SourceView *)view;
     self->profile = picture_profile(&view->app->picture);
-    self->elapsed_ns = picture_elapsed_ns(&view->app->picture);
+    self->elapsed_ns = picture_profile_elapsed_ns(&view->app->picture);
     self->function = find_function(self, self->profile->symbols);
     detail_done(&self->detail);
     if (self->function)

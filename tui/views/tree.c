@@ -172,7 +172,7 @@ static void update(View *view)
     Table *table = &view->table;
     const Scope *scope = &view->app->scope;
     const Profile *profile = picture_profile(&view->app->picture);
-    self->elapsed_ns = picture_elapsed_ns(&view->app->picture);
+    self->elapsed_ns = picture_profile_elapsed_ns(&view->app->picture);
     call_tree_reset(&self->tree, profile,
                     (CallShape){self->inverted, scope->by_line, ORDER_HEAVIEST, MEASURE_CPU});
     find_matches(self, profile);
