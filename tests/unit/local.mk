@@ -19,6 +19,7 @@ tests_unit_test_recording_SOURCES = tests/unit/test_recording.c tests/unit/seede
 	tests/unit/random_run.c tests/unit/random_run.h
 unit_tests += tests/unit/test_formats
 tests_unit_test_formats_SOURCES = tests/unit/test_formats.c tests/unit/seeded.h \
+	tests/unit/random_run.c tests/unit/random_run.h
 scene_sources = tests/unit/scene.c tests/unit/scene.h tests/unit/seeded.h
 unit_tests += tests/unit/test_aggregator
 tests_unit_test_aggregator_SOURCES = tests/unit/test_aggregator.c $(scene_sources)
