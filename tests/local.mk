@@ -35,9 +35,10 @@ installcheck-local:
 	'$(DESTDIR)$(bindir)/tachyon-top' run --collapsed -o - -m timeit 'sorted(range(1000))' \
 		| grep -q 'timeit.py:main:'
 
-# Two more builds, inside this one. The first has libFuzzer's counters too.
+# Two more builds, inside this one. The first has libFuzzer's counters too. Unlike gcc, clang
+# warns of every table row that leaves its last members zero.
 configure_sanitized = mkdir -p $(@D) && cd $(@D) && \
-	'$(abs_srcdir)/configure' --quiet --disable-hardening CC=clang
+	'$(abs_srcdir)/configure' --quiet --disable-hardening CC=clang CPPFLAGS=-Wno-missing-field-initializers
 sanitized/Makefile:
 	$(configure_sanitized) \
 		CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'

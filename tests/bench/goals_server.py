@@ -49,7 +49,7 @@ def load(port, count):
 def profiled_by(tool, pid):
     if tool == LIVE:
         with Pseudoterminal(PROGRAM, pid) as terminal:
-            terminal.wait_for("Python 3")
+            terminal.wait_for("run_forever")
             time.sleep(0.1)
             yield
     elif tool == CONTROL:
