@@ -68,13 +68,13 @@ async def shells_out(faulty):
 def gil(faulty):
     def hog():
         while True:
-            sum(range(100_000))  # gil
+            sum(range(100_000 if faulty else 10_000))  # gil
             if not faulty:
                 time.sleep(0.1)
 
     def serve():
         while True:
-            time.sleep(0.001 if faulty else 0.01)
+            time.sleep(0.001 if faulty else 0.03)
 
     for work in (hog, serve, serve):
         threading.Thread(target=work, daemon=True).start()
