@@ -35,7 +35,7 @@ enum { FUTURE_PENDING = 0, FUTURE_FINISHED = 2 };
 typedef struct {
     Address address;
     Witnesses *witnesses;
-    char bytes[LARGEST_FUTURE_BYTES + 2 * TASK_END];
+    char *bytes;
 } FutureCopy;
 
 static Address field(const FutureCopy *copy, Offset offset)
@@ -50,7 +50,8 @@ static void read_c_future(Objects *objects, const Type *type, Witnesses *witness
     Offset body = objects->layout->object.body;
     Offset end = type->future_bytes;
     Offset task = end + offsets->waits_for;
-    FutureCopy copy = {.address = future->address, .witnesses = witnesses};
+    char bytes[LARGEST_FUTURE_BYTES + 2 * TASK_END];
+    FutureCopy copy = {future->address, witnesses, bytes};
     if (end < SMALLEST_FUTURE_BYTES || end > LARGEST_FUTURE_BYTES ||
         !object_copy(objects, future->address, copy.bytes,
                      (size_t)(type->kind == KIND_TASK ? task + TASK_END : end))) {

@@ -22,7 +22,9 @@ static void update_one(Modules *modules, Memory *direct, Objects *objects)
     objects->failed = false;
     Address all =
         object_word(objects, modules->interpreter.address, objects->layout->interpreter.modules);
-    Modules found = {.interpreter = modules->interpreter, .stamp = dict_stamp(objects, all)};
+    Modules found = {.interpreter = modules->interpreter};
+    if (all) /* there is none as the interpreter starts and as it ends */
+        found.stamp = dict_stamp(objects, all);
     objects->source = source;
     if (objects->failed || found.stamp == modules->stamp)
         return;

@@ -67,9 +67,18 @@ void objects_forget(Objects *objects)
     map_clear(&objects->keys);
 }
 
+static inline const char *peek(const Objects *objects, Address address, size_t size_bytes)
+{
+    bool is_cached = objects->cache && objects->source == &objects->cache->memory;
+    return is_cached ? block_cache_peek(objects->cache, address, size_bytes) : NULL;
+}
+
 bool object_copy(Objects *objects, Address address, void *into, size_t size_bytes)
 {
-    if (address >= PAGE_BYTES && memory_read(objects->source, address, into, size_bytes))
+    const char *bytes = peek(objects, address, size_bytes);
+    if (bytes)
+        memcpy(into, bytes, size_bytes);
+    if (bytes || (address >= PAGE_BYTES && memory_read(objects->source, address, into, size_bytes)))
         return true;
     memset(into, 0, size_bytes);
     objects->failed = true;
@@ -79,7 +88,11 @@ bool object_copy(Objects *objects, Address address, void *into, size_t size_byte
 uint64_t object_word(Objects *objects, Address base, Offset offset)
 {
     uint64_t word;
-    object_copy(objects, base + (Address)(int64_t)offset, &word, sizeof word);
+    Address address = base + (Address)(int64_t)offset;
+    const char *bytes = peek(objects, address, sizeof word);
+    if (bytes)
+        return load_u64(bytes, 0);
+    object_copy(objects, address, &word, sizeof word);
     return word;
 }
 
@@ -122,25 +135,37 @@ static bool read_type(Objects *objects, Type *type)
     return !base && kind == KIND_OTHER && !objects->failed;
 }
 
-Type object_type(Objects *objects, Address object)
+/* Valid until the next call. */
+static const Type *find_type(Objects *objects, Address object)
 {
-    Type type = {.kind = KIND_INVALID,
-                 .address = object_word(objects, object, objects->layout->object.type)};
-    const uint64_t *index = map_find(&objects->type_indexes, type.address);
-    if (index)
-        return objects->types.items[*index];
+    static const Type INVALID = {.kind = KIND_INVALID};
+    Address address = object_word(objects, object, objects->layout->object.type);
+    uint8_t *hint = &objects->type_hints[address / 32 % TYPE_HINTS];
+    if (*hint < objects->types.count && objects->types.items[*hint].address == address)
+        return &objects->types.items[*hint];
+    const uint64_t *index = map_find(&objects->type_indexes, address);
+    if (index) {
+        *hint = (uint8_t)*index;
+        return &objects->types.items[*index];
+    }
+    Type type = {.kind = KIND_INVALID, .address = address};
     if (!read_type(objects, &type)) {
         objects->failed = true;
-        return (Type){.kind = KIND_INVALID};
+        return &INVALID;
     }
-    *map_slot(&objects->type_indexes, type.address) = objects->types.count;
+    *map_slot(&objects->type_indexes, address) = objects->types.count;
     vec_push(&objects->types, type);
-    return type;
+    return vec_last(&objects->types);
+}
+
+Type object_type(Objects *objects, Address object)
+{
+    return *find_type(objects, object);
 }
 
 Kind object_kind(Objects *objects, Address object)
 {
-    return object ? object_type(objects, object).kind : KIND_NONE;
+    return object ? find_type(objects, object)->kind : KIND_NONE;
 }
 
 uint64_t int_read(Objects *objects, Address integer)

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "cpython/layout.h"
+#include "target/block_cache.h"
 
 /* A subclass has the kind of its base. Where several apply, the first does. */
 typedef enum {
@@ -45,17 +46,21 @@ typedef struct {
     Address slot; /* where `value` is */
 } DictEntry;
 
+enum { TYPE_HINTS = 128 };
+
 typedef VEC(Address) Addresses;
 typedef VEC(DictEntry) DictEntries;
 
 typedef struct {
-    Memory memory;  /* reads `source`, and sets `failed` */
-    Memory *source; /* borrowed; may be changed between reads */
+    Memory memory;           /* reads `source`, and sets `failed` */
+    Memory *source;          /* borrowed; may be changed between reads */
+    const BlockCache *cache; /* or NULL; while it is the source, reads take a short cut */
     const Layout *layout;
     bool failed;
     Map type_indexes;
     VEC(Type) types;
-    Map keys; /* the address of a name, to the str that last matched it */
+    uint8_t type_hints[TYPE_HINTS]; /* indexes, by bits of their addresses */
+    Map keys;                       /* the address of a name, to the str that last matched it */
     DictEntries entries;
     Buffer bytes;
 } Objects;

@@ -18,7 +18,8 @@ enum {
 typedef enum {
     ROLE_UNSEEN,
     ROLE_NONE,
-    ROLE_RUNNER, /* asyncio.run(), which calls a loop that may be written in C */
+    ROLE_RUNNER,   /* asyncio.run(), which calls a loop that may be written in C */
+    ROLE_OVERRIDE, /* of a method of such a loop, if it comes next */
     ROLE_LOOP,
     ROLE_TURN,
     ROLE_CALLBACK,
@@ -35,6 +36,8 @@ static const struct {
     {"asyncio/base_events.py", "run_forever", ROLE_LOOP},
     {"asyncio/base_events.py", "_run_once", ROLE_TURN},
     {"asyncio/events.py", "_run", ROLE_CALLBACK},
+    {NULL, "run_until_complete", ROLE_OVERRIDE},
+    {NULL, "run_forever", ROLE_OVERRIDE},
 };
 
 /* For each role, and for coroutines, the depth of the stack up to the last such frame; or 0. */
@@ -105,7 +108,8 @@ static Role find_role(const Symbols *symbols, FunctionId id)
     const Function *function = symbols_function(symbols, id);
     for (size_t at = 0; at < COUNT_OF(ROLES); at++)
         if (ends_in(symbols_string(symbols, function->name), '.', ROLES[at].name) &&
-            ends_in(symbols_string(symbols, function->file), '/', ROLES[at].file))
+            (!ROLES[at].file ||
+             ends_in(symbols_string(symbols, function->file), '/', ROLES[at].file)))
             return ROLES[at].role;
     return ROLE_NONE;
 }
@@ -260,12 +264,21 @@ static bool floor_stands(const Floor *floor, Address loop, const Scene *scene)
     return !frame || (frame->address == floor->address && frame->frame == floor->frame);
 }
 
+static size_t floor_above_runner(const RunningReader *reader, const Scene *scene)
+{
+    size_t depth = scene->after[ROLE_RUNNER];
+    while (depth < scene->count && !scene->frames[depth].generator &&
+           reader->roles.items[scene->frames[depth].function] == ROLE_OVERRIDE)
+        depth++;
+    return depth;
+}
+
 /* The number of frames beneath the loop, as far as it is known: never too few. */
 static size_t find_floor(RunningReader *reader, Address thread_state, Address loop,
                          const Scene *scene, const Running *running)
 {
     if (scene->after[ROLE_RUNNER])
-        return scene->after[ROLE_RUNNER];
+        return floor_above_runner(reader, scene);
     Floor *floor = floor_of(reader, thread_state);
     size_t depth = floor_stands(floor, loop, scene) ? floor->depth : NO_DEPTH;
     if (running->task && running->depth < depth)

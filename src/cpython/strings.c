@@ -39,6 +39,14 @@ static bool read_shape(const Layout *layout, Memory *memory, Address string, Str
            (compact || memory_read_word(memory, shape->data, &shape->data));
 }
 
+static bool is_plain(const uint8_t *bytes, size_t size_bytes)
+{
+    for (size_t at = 0; at < size_bytes; at++)
+        if (!bytes[at] || bytes[at] >= 0x80)
+            return false;
+    return true;
+}
+
 static bool add_characters(Memory *memory, const StringShape *shape, size_t count, Buffer *out)
 {
     uint8_t piece[PIECE_BYTES];
@@ -47,16 +55,17 @@ static bool add_characters(Memory *memory, const StringShape *shape, size_t coun
         size_t size_bytes = MIN(sizeof piece, total_bytes - done);
         if (!memory_read(memory, shape->data + done, piece, size_bytes))
             return false;
+        if (shape->width == 1 && is_plain(piece, size_bytes)) {
+            buffer_add(out, piece, size_bytes);
+            continue;
+        }
         for (size_t at = 0; at < size_bytes; at += shape->width) {
             uint32_t character = piece[at];
             for (size_t byte = 1; byte < shape->width; byte++)
                 character |= (uint32_t)piece[at + byte] << 8 * byte;
             if (character > shape->largest)
                 return false;
-            if (character && character < 0x80)
-                vec_push(out, (char)character);
-            else
-                text_add_character(out, character);
+            text_add_character(out, character);
         }
     }
     return true;

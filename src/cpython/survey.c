@@ -6,6 +6,7 @@ void survey_init(Survey *survey, const Process *process, const Runtime *runtime,
     *survey = (Survey){.process = process, .runtime = runtime, .feed = feed, .direct = memory};
     block_cache_init(&survey->cache, memory);
     objects_init(&survey->objects, &runtime->layout, &survey->cache.memory);
+    survey->objects.cache = &survey->cache;
 }
 
 void survey_done(Survey *survey)

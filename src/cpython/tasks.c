@@ -24,10 +24,11 @@ typedef struct {
     uint32_t first_waiter, end_waiter;
     uint32_t first_witness, end_witness;
     bool failed, is_cut;
+    const struct Record *earlier; /* at its address */
 } Reading;
 
 /* What is kept of each task in a census, in the order of their addresses. */
-typedef struct {
+typedef struct Record {
     Address address;
     TaskId id;
     uint64_t signature;
@@ -51,7 +52,6 @@ struct Tasks {
     Chain chain;
     Buffer name;
     Census *census;
-    bool changed;
 };
 
 Tasks *tasks_new(Survey *survey, Loops *loops, Symbols *symbols, size_t task_limit)
@@ -143,7 +143,7 @@ static Reading read_task(Tasks *tasks, Address address)
     reading.signature = hash_word(reading.task.id + reading.task.stack,
                                   witnesses_hash(&tasks->witnesses, reading.first_witness));
 
-    const Record *earlier = find_record(&tasks->earlier, address);
+    const Record *earlier = reading.earlier = find_record(&tasks->earlier, address);
     if (reading.failed || !reading.future.is_pending ||
         (earlier && earlier->signature == reading.signature))
         tasks->witnesses.of.count = reading.first_witness;
@@ -162,7 +162,8 @@ static bool is_sound(const Tasks *tasks, const Reading *reading)
 static Reading read_degraded(Tasks *tasks, Address address)
 {
     Objects *objects = &tasks->survey->objects;
-    Reading reading = {.task.flags = TASK_DEGRADED};
+    Reading reading = {.task.flags = TASK_DEGRADED,
+                       .earlier = find_record(&tasks->earlier, address)};
     objects->failed = false;
     future_read(objects, address, NULL, &reading.future);
     reading.future.is_pending =
@@ -224,9 +225,8 @@ static void add_task(Tasks *tasks, Reading *reading)
         return;
     }
     const Future *future = &reading->future;
-    const Record *earlier = find_record(&tasks->earlier, future->address);
+    const Record *earlier = reading->earlier;
     bool is_known = earlier && earlier->id == reading->task.id;
-    tasks->changed = tasks->changed || !is_known || earlier->signature != reading->signature;
     reading->task.first_seen_ns = is_known ? earlier->first_seen_ns : census->tick.time_ns;
     reading->task.tid = loops_tid(tasks->loops, tasks->survey, future->loop);
     if (reading->task.flags & TASK_DEGRADED)
@@ -299,7 +299,6 @@ static void take_once(Tasks *tasks, Tick tick)
         if (!survey->direct->fatal_errno)
             add_batch(tasks, addresses->items + at, MIN(BATCH_TASKS, addresses->count - at));
     census->partial = census->partial || !is_whole;
-    tasks->changed = tasks->changed || tasks->records.count != tasks->earlier.count;
     add_awaits(tasks);
     census_finish(census);
 }
@@ -318,9 +317,8 @@ static bool has_new_deadlock(const Tasks *tasks)
     return false;
 }
 
-Census *tasks_take_census(Tasks *tasks, Tick tick, bool *changed)
+Census *tasks_take_census(Tasks *tasks, Tick tick)
 {
-    tasks->changed = false;
     take_once(tasks, tick);
     if (has_new_deadlock(tasks)) {
         census_release(tasks->census);
@@ -329,6 +327,5 @@ Census *tasks_take_census(Tasks *tasks, Tick tick, bool *changed)
     }
     if (tasks->census->partial && !tasks->survey->direct->fatal_errno)
         feed_count(tasks->survey->feed, COUNTER_PARTIAL_CENSUS, 1);
-    *changed = tasks->changed;
     return tasks->census;
 }

@@ -15,5 +15,5 @@ Tasks *tasks_new(Survey *survey, Loops *loops, Symbols *symbols, size_t task_lim
 void tasks_free(Tasks *tasks); /* accepts NULL */
 
 /* Call survey_begin() and loops_update() first. The census is finished, and the caller's. What was
- * degraded is counted in the survey's feed. `changed` is whether it differs from the last one. */
-Census *tasks_take_census(Tasks *tasks, Tick tick, bool *changed);
+ * degraded is counted in the survey's feed. */
+Census *tasks_take_census(Tasks *tasks, Tick tick);

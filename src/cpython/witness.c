@@ -5,16 +5,6 @@ enum {
     RECENT_RANGES = 16, /* siblings share their parent's fields, if those are read just before */
 };
 
-void witness_field(Witnesses *witnesses, Address base, const void *copy, Offset offset,
-                   size_t size_bytes)
-{
-    if (!witnesses)
-        return;
-    Witness witness = {.address = base + (Address)offset, .size_bytes = (uint32_t)size_bytes};
-    memcpy(&witness.value, (const char *)copy + offset, size_bytes);
-    vec_push(&witnesses->of, witness);
-}
-
 uint64_t witness_word(Witnesses *witnesses, Objects *objects, Address address)
 {
     if (!address)
@@ -28,7 +18,7 @@ uint64_t witnesses_hash(const Witnesses *witnesses, size_t first)
 {
     uint64_t hash = 0;
     for (size_t at = first; at < witnesses->of.count; at++)
-        hash = hash_word(hash + witnesses->of.items[at].address, witnesses->of.items[at].value);
+        hash += hash_word(witnesses->of.items[at].address, witnesses->of.items[at].value);
     return hash;
 }
 

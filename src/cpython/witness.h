@@ -9,9 +9,9 @@
 typedef struct {
     Address address;
     uint64_t value;
-    uint32_t size_bytes; /* at most 8 */
     uint32_t range;
-    bool holds; /* set by witnesses_check() */
+    uint8_t size_bytes; /* at most 8 */
+    bool holds;         /* set by witnesses_check() */
 } Witness;
 
 typedef struct {
@@ -21,8 +21,17 @@ typedef struct {
 } Witnesses;
 
 /* Notes a field of a structure that has been copied. This and the next accept NULL `witnesses`. */
-void witness_field(Witnesses *witnesses, Address base, const void *copy, Offset offset,
-                   size_t size_bytes);
+static inline void witness_field(Witnesses *witnesses, Address base, const void *copy,
+                                 Offset offset, size_t size_bytes)
+{
+    if (!witnesses)
+        return;
+    uint64_t value = 0;
+    memcpy(&value, (const char *)copy + offset, size_bytes);
+    vec_push(&witnesses->of, (Witness){.address = base + (Address)offset,
+                                       .value = value,
+                                       .size_bytes = (uint8_t)size_bytes});
+}
 
 /* Reads and notes a word. An address of 0 gives 0, and is no failure. */
 uint64_t witness_word(Witnesses *witnesses, Objects *objects, Address address);

@@ -20,8 +20,7 @@ enum {
 #define FIRST_CENSUS_GAP_NS (10 * NS_PER_MS) /* it doubles, so that a short run gets several */
 #define CENSUS_GAP_NS (100 * NS_PER_MS)
 #define CENSUS_GAP_PER_TASK_NS (100 * NS_PER_US) /* or censuses would flood the history */
-#define CALM_GAP_NS (500 * NS_PER_MS)            /* while no task changes */
-#define IDLE_GAP_NS NS_PER_S                     /* while there is none */
+#define IDLE_GAP_NS NS_PER_S /* once the sampler has seen no loop at work for a while */
 #define LONGEST_IDLE_GAP_NS (5 * NS_PER_S)
 #define NAME_RETRY_NS (NS_PER_MS / 2) /* a thread gets its name just after its state */
 #define ALL_NAMES_GAP_NS NS_PER_S
@@ -97,7 +96,7 @@ static void name_threads(Surveyor *surveyor, int64_t now_ns, int64_t began_cpu_n
 }
 
 /* Returns the number of tasks. */
-static size_t take_census(Surveyor *surveyor, int64_t now_ns, bool *changed)
+static size_t take_census(Surveyor *surveyor, int64_t now_ns)
 {
     Survey *survey = &surveyor->survey;
     if (!surveyor->loops) {
@@ -115,7 +114,7 @@ static size_t take_census(Surveyor *surveyor, int64_t now_ns, bool *changed)
     int64_t weight_ns = MIN(time_ns - surveyor->counted_ns,
                             surveyor->had_tasks ? INT64_MAX : surveyor->census_gap_ns);
     Tick tick = {.time_ns = time_ns, .weight_ns = weight_ns};
-    Census *census = tasks_take_census(surveyor->tasks, tick, changed);
+    Census *census = tasks_take_census(surveyor->tasks, tick);
     surveyor->counted_ns = time_ns;
     size_t count = census->tasks.count;
     /* A process that ends in mid-census would seem to have lost its tasks. */
@@ -134,10 +133,9 @@ static void count_tasks(Surveyor *surveyor, int64_t now_ns, int64_t began_cpu_ns
 {
     Job *job = &surveyor->counting;
     bool was_asked = atomic_exchange(&job->asked, false);
-    bool changed = false;
     size_t count = 0;
     if (surveyor->loops || modules_have_asyncio(&surveyor->survey.modules))
-        count = take_census(surveyor, now_ns, &changed);
+        count = take_census(surveyor, now_ns);
     int64_t cost_ns = clock_thread_cpu_ns() - began_cpu_ns;
 
     int64_t gap_ns = count || was_asked ? surveyor->census_gap_ns : 0;
@@ -145,7 +143,8 @@ static void count_tasks(Surveyor *surveyor, int64_t now_ns, int64_t began_cpu_ns
     job->allowed_ns = now_ns + gap_ns;
     if (count || was_asked)
         surveyor->census_gap_ns = MIN(2 * surveyor->census_gap_ns, CENSUS_GAP_NS);
-    surveyor->calm_gap_ns = changed ? gap_ns : MIN(2 * surveyor->calm_gap_ns, CALM_GAP_NS);
+    int64_t longer_ns = MIN(surveyor->calm_gap_ns + surveyor->calm_gap_ns / 4, IDLE_GAP_NS);
+    surveyor->calm_gap_ns = was_asked ? gap_ns : MAX(gap_ns, longer_ns);
     int64_t idle_gap_ns = MIN(MAX(cost_ns * IDLE_REST, IDLE_GAP_NS), LONGEST_IDLE_GAP_NS);
     job->due_ns = now_ns + MAX(gap_ns, count ? surveyor->calm_gap_ns : idle_gap_ns);
 }

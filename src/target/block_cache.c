@@ -3,19 +3,10 @@
 #include "base/alloc.h"
 #include "base/vec.h"
 
-enum {
-    BLOCK_BYTES = 16384, /* a pool of Python's allocator; it costs little more than one word */
-    LARGEST_CACHED_BYTES = 4096,
-};
+enum { LARGEST_CACHED_BYTES = 4096 };
 
-static const Block *block_at(BlockCache *cache, Address address)
+static size_t load_block(BlockCache *cache, Address address)
 {
-    if (cache->latest && cache->latest->address == address)
-        return cache->latest;
-    const uint64_t *known = map_find(&cache->slots, address);
-    if (known)
-        return cache->latest = &cache->blocks[*known];
-
     size_t index = cache->loaded % CACHED_BLOCKS;
     Block *block = &cache->blocks[index];
     if (cache->loaded++ >= CACHED_BLOCKS)
@@ -25,7 +16,15 @@ static const Block *block_at(BlockCache *cache, Address address)
     block->address = address;
     block->ok = memory_read(cache->source, address, block->bytes, BLOCK_BYTES);
     *map_slot(&cache->slots, address) = index;
-    return cache->latest = block;
+    return index;
+}
+
+static const Block *block_at(BlockCache *cache, Address address)
+{
+    const uint64_t *known = map_find(&cache->slots, address);
+    size_t index = known ? *known : load_block(cache, address);
+    cache->hints[address / BLOCK_BYTES % BLOCK_HINTS] = (uint8_t)index;
+    return &cache->blocks[index];
 }
 
 static bool copy_from_blocks(BlockCache *cache, const Range *range)
@@ -47,7 +46,11 @@ static bool read_cached(Memory *memory, Range *ranges, size_t count)
     BlockCache *cache = (BlockCache *)memory;
     bool all = true;
     for (Range *range = ranges; range < ranges + count; range++) {
-        range->ok = (range->size_bytes <= LARGEST_CACHED_BYTES && copy_from_blocks(cache, range)) ||
+        const char *bytes = block_cache_peek(cache, range->address, range->size_bytes);
+        if (bytes)
+            memcpy(range->into, bytes, range->size_bytes);
+        range->ok = bytes ||
+                    (range->size_bytes <= LARGEST_CACHED_BYTES && copy_from_blocks(cache, range)) ||
                     cache->source->read(cache->source, range, 1);
         all = all && range->ok;
     }
@@ -63,8 +66,9 @@ void block_cache_init(BlockCache *cache, Memory *source)
 void block_cache_clear(BlockCache *cache)
 {
     map_clear(&cache->slots);
+    for (size_t at = 0; at < MIN(cache->loaded, CACHED_BLOCKS); at++)
+        cache->blocks[at].ok = false;
     cache->loaded = 0;
-    cache->latest = NULL;
 }
 
 void block_cache_done(BlockCache *cache)

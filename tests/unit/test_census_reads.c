@@ -12,7 +12,7 @@
 #include "cpython/names.h"
 #include "cpython/tasks.h"
 
-enum { TASKS = 5, AWAITS = 3, WHOLE_BLOCK_BYTES = 16384 };
+enum { TASKS = 5, AWAITS = 3 };
 
 static const char PROGRAM[] = "import asyncio, sys\n"
                               "async def child():\n"
@@ -53,7 +53,7 @@ typedef struct {
 /* Blocks always fail, so that each object is a read of its own. */
 static bool read_one(Faulty *faulty, Range *range)
 {
-    if (range->size_bytes == WHOLE_BLOCK_BYTES)
+    if (range->size_bytes == BLOCK_BYTES)
         return false;
     bool is_chosen = faulty->reads++ == faulty->spoiled_read;
     if (is_chosen && faulty->spoil == SPOIL_ADDRESS)
@@ -61,7 +61,8 @@ static bool read_one(Faulty *faulty, Range *range)
     if ((is_chosen && faulty->spoil == SPOIL_ONCE) || range->address == faulty->bad_address ||
         !faulty->real.read(&faulty->real, range, 1))
         return false;
-    for (size_t at = 0; is_chosen && faulty->spoil == SPOIL_CONTENTS && at < range->size_bytes; at++)
+    for (size_t at = 0; is_chosen && faulty->spoil == SPOIL_CONTENTS && at < range->size_bytes;
+         at++)
         if ((faulty->seed = hash_word(faulty->seed, at)) % 8 == 0)
             ((uint8_t *)range->into)[at] = (uint8_t)(faulty->seed >> 8);
     return true;
@@ -87,8 +88,9 @@ typedef struct {
 
 static void reader_init(Reader *reader, Target *target, size_t task_limit)
 {
-    *reader = (Reader){.faulty = {.memory.read = read_faulty, .real = memory_of_process(target->pid)},
-                       .feed = feed_new(&(ProcessInfo){0}, 4096)};
+    *reader =
+        (Reader){.faulty = {.memory.read = read_faulty, .real = memory_of_process(target->pid)},
+                 .feed = feed_new(&(ProcessInfo){0}, 4096)};
     survey_init(&reader->survey, &target->process, &target->runtime, &reader->faulty.memory,
                 reader->feed);
     reader->survey.cache.source = &reader->faulty.real;
@@ -108,10 +110,9 @@ static void reader_done(Reader *reader)
 
 static Census *take_census(Reader *reader)
 {
-    bool changed;
     survey_begin(&reader->survey);
     loops_update(reader->loops, &reader->survey);
-    return tasks_take_census(reader->tasks, (Tick){0}, &changed);
+    return tasks_take_census(reader->tasks, (Tick){0});
 }
 
 static void start_program(Target *target)
