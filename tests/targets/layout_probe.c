@@ -1,5 +1,6 @@
 /* Prints what one interpreter's own headers say about each member of Layout, as "member value".
- * A member that the version lacks is left out. "published.member" is its word in _Py_DebugOffsets. */
+ * A member that the version lacks is left out. "published.member" is its word in _Py_DebugOffsets.
+ */
 #define Py_BUILD_CORE 1 /* NOLINT(readability-identifier-naming): CPython's */
 #include <Python.h>
 
