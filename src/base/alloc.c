@@ -8,6 +8,9 @@
 
 enum { RESERVE_BYTES = 16 << 20 }; /* never touched, so it costs address space alone */
 
+const char OUT_OF_MEMORY[] =
+    "tachyon-top: out of memory: raise the limit (ulimit -v) or lower --history\n";
+
 /* Global because the heap is. */
 static _Atomic(void *) reserve;
 static atomic_bool ran_short;
@@ -31,8 +34,7 @@ static void give_up_reserve(void)
 static void *or_exit(void *block)
 {
     if (!block) {
-        fputs("tachyon-top: out of memory: raise the limit (ulimit -v) or lower --history\n",
-              stderr);
+        fputs(OUT_OF_MEMORY, stderr);
         exit(EXIT_FAILURE);
     }
     return block;

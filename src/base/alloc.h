@@ -18,3 +18,6 @@ void alloc_keep_reserve(void);
 
 /* Whether the reserve was needed: time to stop sampling. */
 bool alloc_ran_short(void);
+
+/* The line with which the program ends. */
+extern const char OUT_OF_MEMORY[];
