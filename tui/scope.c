@@ -76,7 +76,9 @@ static void make_movable(Scope *scope, const Snapshot *snapshot)
 static void end_at(Scope *scope, const Snapshot *snapshot, int64_t end_ns)
 {
     end_ns = MAX(end_ns, snapshot->start_ns + scope->length_ns);
-    scope->end_ns = end_ns < snapshot->end_ns ? end_ns : 0;
+    scope->end_ns = end_ns;
+    if (end_ns >= snapshot->end_ns)
+        scope_go_live(scope);
 }
 
 void scope_move(Scope *scope, const Snapshot *snapshot, bool later)

@@ -47,10 +47,20 @@ static void note_signal(int number)
         wants_quit = true;
 }
 
-static void restore_screen(void)
+/* False when there was nothing to restore. */
+static bool restore_screen(void)
 {
-    if (stdscr && !isendwin())
-        endwin();
+    if (!stdscr || isendwin())
+        return false;
+    endwin();
+    return true;
+}
+
+/* What was printed on the way out went with the screen, so it is printed again. */
+static void restore_at_exit(void)
+{
+    if (restore_screen() && alloc_ran_short())
+        fputs(OUT_OF_MEMORY, stderr);
 }
 
 /* Curses is not safe in a handler, but the process is lost anyway and the terminal need not be. */
@@ -130,7 +140,7 @@ Terminal *terminal_open(Error *error)
                   type ? type : "");
         return NULL;
     }
-    atexit(restore_screen);
+    atexit(restore_at_exit);
     set_modes();
     return terminal;
 }

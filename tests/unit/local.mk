@@ -43,3 +43,7 @@ unit_tests += tests/unit/test_pace
 tests_unit_test_pace_SOURCES = tests/unit/test_pace.c
 unit_tests += tests/unit/test_symbols
 tests_unit_test_symbols_SOURCES = tests/unit/test_symbols.c
+unit_tests += tests/unit/test_screen
+tests_unit_test_screen_SOURCES = tests/unit/test_screen.c
+tests_unit_test_screen_CPPFLAGS = $(libtui_a_CPPFLAGS)
+tests_unit_test_screen_LDADD = libtui.a $(LDADD) $(NCURSES_LIBS)

@@ -9,6 +9,8 @@
 
 enum { LINES_BEFORE = 5000, LINES_AFTER = 20000, MOST_PROCESSES_TRIED = 8 };
 
+#define LEAST_OPCODE_SHARE 0.03 /* of the function */
+
 typedef enum { PANE_LINES, PANE_CALLERS, PANE_CALLEES, PANE_COUNT } Pane;
 
 typedef struct {
@@ -126,6 +128,13 @@ static void add_row(SourceView *self, SourceRow row)
     vec_push(&self->rows, row);
 }
 
+/* A line has dozens of instructions, and the rare ones would crowd the source out. */
+static void add_opcode(SourceView *self, const DetailRow *opcode)
+{
+    if (share_of(opcode->total.count, self->detail.total.count) >= LEAST_OPCODE_SHARE)
+        add_row(self, (SourceRow){opcode->line, opcode, true});
+}
+
 /* The file's lines, and those with samples even where the file lacks them. */
 static void fill_lines(SourceView *self)
 {
@@ -144,7 +153,7 @@ static void fill_lines(SourceView *self)
         for (;
              opcode < detail->opcodes.count && detail->opcodes.items[opcode].line <= sampled->line;
              opcode++)
-            add_row(self, (SourceRow){sampled->line, &detail->opcodes.items[opcode], true});
+            add_opcode(self, &detail->opcodes.items[opcode]);
     }
     for (; line <= last_line; line++)
         add_row(self, (SourceRow){.line = (int32_t)line});
