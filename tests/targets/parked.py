@@ -56,7 +56,7 @@ def coroutines():
 class Shape:
     def __init__(self, last):
         if last:
-            self.area
+            self.kept = self.area
 
     @property
     def area(self):
