@@ -23,7 +23,7 @@ enum {
 struct SamplerPool {
     Symbols *symbols;
     SamplerOptions options;
-    _Atomic int64_t interval_ns;
+    _Atomic int64_t interval_ns, deadline_ns;
     atomic_uint sampler_count;
 
     pthread_mutex_t stop_lock; /* held through each tick that may stop a thread */
@@ -95,10 +95,18 @@ static void publish(Sampler *sampler, int64_t interval_ns)
     sampler->last_time_ns = time_ns;
 }
 
+/* The first tick sets it. */
+static bool is_past_deadline(SamplerPool *pool, int64_t now_ns)
+{
+    if (pool->options.duration_ns && !pool->deadline_ns)
+        pool->deadline_ns = now_ns + pool->options.duration_ns;
+    return pool->options.duration_ns && now_ns >= pool->deadline_ns;
+}
+
 static void take_tick(Sampler *sampler, int64_t now_ns, int64_t interval_ns, uint64_t missed)
 {
     Watch *watch = &sampler->watch;
-    if (watch->options.deadline_ns && now_ns >= watch->options.deadline_ns) {
+    if (is_past_deadline(sampler->pool, now_ns)) {
         sampler->status = SAMPLER_DONE;
         return;
     }
@@ -262,6 +270,11 @@ void sampler_pool_free(SamplerPool *pool)
 void sampler_pool_set_interval(SamplerPool *pool, int64_t interval_ns)
 {
     pool->interval_ns = interval_ns;
+}
+
+int64_t sampler_pool_deadline_ns(const SamplerPool *pool)
+{
+    return pool->deadline_ns;
 }
 
 void sampler_pool_suspend(SamplerPool *pool, bool suspended)

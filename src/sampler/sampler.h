@@ -7,7 +7,7 @@
 typedef struct {
     int64_t origin_ns; /* the run's start on the clock */
     int64_t interval_ns;
-    int64_t deadline_ns; /* on the clock; 0 for none */
+    int64_t duration_ns; /* from the pool's first tick; 0 for no end */
     Capture capture;
     bool native, no_gc, opcodes;
     bool main_thread;
@@ -20,6 +20,7 @@ typedef struct Sampler Sampler;
 SamplerPool *sampler_pool_new(Symbols *symbols, const SamplerOptions *options);
 void sampler_pool_free(SamplerPool *pool); /* after every sampler_stop() */
 void sampler_pool_set_interval(SamplerPool *pool, int64_t interval_ns);
+int64_t sampler_pool_deadline_ns(const SamplerPool *pool); /* on the clock; 0 while there is none */
 
 /* With `true`, returns once no target is stopped or traced, and pauses sampling until `false`.
  * Call it before this process is suspended. */

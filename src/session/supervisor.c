@@ -23,8 +23,7 @@ struct Supervisor {
     atomic_bool following;
 
     pthread_mutex_t pool_lock;
-    SamplerPool *pool; /* made at the first attach, from which the duration counts */
-    bool suspended;
+    SamplerPool *pool;
 
     pthread_mutex_t status_lock; /* never held across anything slow */
     SupervisorStatus shared;
@@ -38,7 +37,6 @@ struct Supervisor {
     FamilyWatch watch;
     Map plain_files;
     int64_t began_ns, next_look_ns, last_sampled_ns;
-    int64_t deadline_ns; /* 0 for none */
 };
 
 static Member *find_member(const Supervisor *supervisor, pid_t pid)
@@ -103,24 +101,11 @@ static bool is_wanted(const Supervisor *supervisor, const Member *member)
            (supervisor->options.launched && !member->below_python);
 }
 
-static void make_pool(Supervisor *supervisor)
-{
-    SamplerOptions *ticks = &supervisor->options.ticks;
-    if (supervisor->options.duration_ns)
-        ticks->deadline_ns = clock_now_ns() + supervisor->options.duration_ns;
-    supervisor->deadline_ns = ticks->deadline_ns;
-    supervisor->pool = sampler_pool_new(supervisor->options.symbols, ticks);
-    if (supervisor->suspended)
-        sampler_pool_suspend(supervisor->pool, true);
-}
-
 static void start_sampling(Supervisor *supervisor, Member *member)
 {
     Error error;
     sources_note_process(supervisor->options.sources, &member->process);
     pthread_mutex_lock(&supervisor->pool_lock);
-    if (!supervisor->pool)
-        make_pool(supervisor);
     member->sampler = sampler_start(supervisor->pool, &member->process, &member->runtime, &error);
     pthread_mutex_unlock(&supervisor->pool_lock);
     if (!member->sampler) {
@@ -228,10 +213,11 @@ static void check_for_end(Supervisor *supervisor, int64_t now_ns)
 {
     const SupervisorOptions *options = &supervisor->options;
     int64_t idle_ns = now_ns - supervisor->last_sampled_ns;
+    int64_t deadline_ns = sampler_pool_deadline_ns(supervisor->pool);
     Error why = {""};
     if (!options->may_go_on(options->context, &why)) {
         end(supervisor, why.text[0] ? END_FAILED : END_STOPPED, why.text);
-    } else if (supervisor->deadline_ns && now_ns >= supervisor->deadline_ns) {
+    } else if (deadline_ns && now_ns >= deadline_ns) {
         end(supervisor, END_TIME_UP, "the time is up");
     } else if (!supervisor->root && (options->launched || idle_ns > 0)) {
         error_set(&why, "process %d has exited", options->root);
@@ -261,7 +247,11 @@ static int64_t step(Supervisor *supervisor)
     int64_t probe_ns = tend_all(supervisor, now_ns);
     check_for_end(supervisor, now_ns);
     int64_t next_ns = MIN(MIN(look_ns, probe_ns), now_ns + QUIET_POLL_NS);
-    return supervisor->deadline_ns ? MIN(next_ns, supervisor->deadline_ns) : next_ns;
+    int64_t duration_ns = supervisor->options.ticks.duration_ns;
+    int64_t deadline_ns = sampler_pool_deadline_ns(supervisor->pool);
+    return duration_ns
+               ? MIN(next_ns, deadline_ns ? deadline_ns : now_ns + MAX(duration_ns, NS_PER_MS))
+               : next_ns;
 }
 
 static void *supervise(void *argument)
@@ -291,6 +281,7 @@ Supervisor *supervisor_start(const SupervisorOptions *options, Error *error)
 {
     Supervisor *supervisor = alloc_zeroed(1, sizeof *supervisor);
     supervisor->options = *options;
+    supervisor->pool = sampler_pool_new(options->symbols, &options->ticks);
     supervisor->following = options->follow;
     supervisor->shared.interval_ns = options->ticks.interval_ns;
     supervisor->began_ns = clock_now_ns();
@@ -323,8 +314,7 @@ void supervisor_free(Supervisor *supervisor)
     if (!supervisor)
         return;
     supervisor_stop(supervisor);
-    if (supervisor->pool)
-        sampler_pool_free(supervisor->pool);
+    sampler_pool_free(supervisor->pool);
     if (supervisor->ended_fd >= 0)
         close(supervisor->ended_fd);
     vec_done(&supervisor->members);
@@ -363,9 +353,7 @@ void supervisor_follow(Supervisor *supervisor)
 void supervisor_set_interval(Supervisor *supervisor, int64_t interval_ns)
 {
     pthread_mutex_lock(&supervisor->pool_lock);
-    supervisor->options.ticks.interval_ns = interval_ns;
-    if (supervisor->pool)
-        sampler_pool_set_interval(supervisor->pool, interval_ns);
+    sampler_pool_set_interval(supervisor->pool, interval_ns);
     pthread_mutex_unlock(&supervisor->pool_lock);
     pthread_mutex_lock(&supervisor->status_lock);
     supervisor->shared.interval_ns = interval_ns;
@@ -375,8 +363,6 @@ void supervisor_set_interval(Supervisor *supervisor, int64_t interval_ns)
 void supervisor_suspend(Supervisor *supervisor, bool suspended)
 {
     pthread_mutex_lock(&supervisor->pool_lock);
-    supervisor->suspended = suspended;
-    if (supervisor->pool)
-        sampler_pool_suspend(supervisor->pool, suspended);
+    sampler_pool_suspend(supervisor->pool, suspended);
     pthread_mutex_unlock(&supervisor->pool_lock);
 }

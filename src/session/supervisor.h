@@ -8,12 +8,11 @@
 
 typedef struct {
     pid_t root;
-    bool launched;        /* we started it: sample the outermost Python beneath it until it exits */
-    bool follow;          /* sample every Python descendant */
-    bool count_children;  /* count those that are not sampled */
-    int64_t duration_ns;  /* from the first tick; 0 for no end */
-    SamplerOptions ticks; /* but for its deadline */
-    Symbols *symbols;     /* these three are borrowed */
+    bool launched;       /* we started it: sample the outermost Python beneath it until it exits */
+    bool follow;         /* sample every Python descendant */
+    bool count_children; /* count those that are not sampled */
+    SamplerOptions ticks;
+    Symbols *symbols; /* these three are borrowed */
     Aggregator *aggregator;
     Sources *sources;
     /* Asked often. To end the run it returns false, with the reason or an empty one. */
