@@ -1,1 +1,2 @@
 dist_man_MANS += man/tachyon-top.5
+dist_man_MANS += man/tachyon-top.1

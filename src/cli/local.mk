@@ -32,3 +32,8 @@ tachyon_top_SOURCES = \
 	src/cli/target.h \
 	src/cli/values.c \
 	src/cli/values.h
+
+bashcompletiondir = $(datadir)/bash-completion/completions
+dist_bashcompletion_DATA = completions/tachyon-top.bash
+zshcompletiondir = $(datadir)/zsh/site-functions
+dist_zshcompletion_DATA = completions/_tachyon-top
