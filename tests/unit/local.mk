@@ -47,3 +47,5 @@ unit_tests += tests/unit/test_screen
 tests_unit_test_screen_SOURCES = tests/unit/test_screen.c
 tests_unit_test_screen_CPPFLAGS = $(libtui_a_CPPFLAGS)
 tests_unit_test_screen_LDADD = libtui.a $(LDADD) $(NCURSES_LIBS)
+unit_tests += tests/unit/test_process
+tests_unit_test_process_SOURCES = tests/unit/test_process.c
