@@ -21,7 +21,7 @@ def many_stacks(path, seed):
     stacks, met = [tuple(frames[:10])], set()
     while len(met) < STACKS:
         stem = dice.choice(stacks)
-        stack = (*stem[: dice.randint(len(stem) - 4, 40)], *dice.choices(frames, k=5))
+        stack = (*stem[: len(stem) - dice.randrange(5)], *dice.choices(frames, k=5))
         if stack not in met:
             met.add(stack)
             stacks.append(stack)
@@ -35,7 +35,7 @@ def seconds_until_drawn(browser, action):
     start = time.perf_counter()
     action()
     browser.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
-    if len(browser.texts(".frame")) < 1 or browser.errors():
+    if not browser.texts(".frame") or browser.errors():
         raise RuntimeError("the flame graph was not drawn")
     return time.perf_counter() - start
 
@@ -45,9 +45,11 @@ def bench_large_flame_graph():
     recording, baseline = many_stacks("now.ttop", 1), many_stacks("before.ttop", 2)
     used = ours("replay", "--flamegraph", "-o", "flame.html", recording)
     ours("replay", "--diff-flamegraph", baseline, "-o", "diff.html", recording)
+    ours("replay", "--flamegraph", "-o", "small.html", many_tasks("small.ttop", 1000))
     report("writing it", used.wall_s, "s")
     report("its size", Path("flame.html").stat().st_size / 1e6, "MB")
     with chromium() as browser:
+        browser.open(Path("small.html"))  # the browser's own start is no part of the figures
         for what, name in (
             ("opening a differential one", "diff.html"),
             ("opening it", "flame.html"),
