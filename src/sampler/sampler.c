@@ -123,6 +123,7 @@ static void take_stopping_tick(Sampler *sampler, int64_t now_ns, int64_t interva
                                uint64_t missed)
 {
     pthread_mutex_lock(&sampler->pool->stop_lock);
+    stopper_release(&sampler->watch.stopper);
     if (sampler->pool->is_suspended)
         feed_count(sampler->watch.feed, COUNTER_MISSED_TICKS, missed + 1);
     else

@@ -143,7 +143,6 @@ void watch_tick(Watch *watch, int64_t now_ns)
 {
     bool is_first_tick = watch->tick++ == 0;
     watch->now_ns = now_ns;
-    stopper_release(&watch->stopper);
     if (is_first_tick) {
         watch->first_tick_ns = now_ns;
         roster_update(watch);

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 
 #define SPIN_NS (100 * NS_PER_US)
-#define PATIENCE_NS (10 * NS_PER_MS)
+#define PATIENCE_NS NS_PER_S /* on a busy machine, a thread must get a turn before it can stop */
 
 static void poll_for_stop(Stopper *stopper)
 {

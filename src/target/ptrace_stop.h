@@ -14,7 +14,7 @@ typedef struct {
     int refusal; /* errno of the last failure to trace, or 0 */
 } Stopper;
 
-/* False when the thread cannot be traced or did not stop within a few milliseconds. Either way,
+/* False when the thread cannot be traced or did not stop within a second. Either way,
  * call stopper_release(). */
 bool stopper_stop(Stopper *stopper, pid_t tid);
 

@@ -27,7 +27,7 @@ static const char PROGRAM[] =
 #define LEAF "<string>:leaf:3;"
 static const char WHOLE[] = ROOT "middle.py:middle:5;" LEAF;
 
-enum { OBJECT_BYTES = 32, RING_BYTES = 4096 };
+enum { OBJECT_BYTES = 40, RING_BYTES = 4096 };
 
 typedef struct {
     Memory memory, real;
