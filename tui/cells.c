@@ -8,7 +8,7 @@
 
 enum { PLACE_BYTES = 512 };
 
-#define LEAST_BUSY_SHARE 0.005
+#define LEAST_BUSY_SHARE 0.01
 
 const struct StatePhrase STATE_PHRASES[STATE_PHRASE_COUNT] = {
     {STATE_HOLDS_GIL, "holds the GIL"},
@@ -188,14 +188,20 @@ static const char *short_file(const char *file)
 
 static Place place_of(const Symbols *symbols, FunctionId function, int32_t line)
 {
+    static const char FROZEN[] = "<frozen ";
     const Function *found = symbols_function(symbols, function);
     const char *file = short_file(symbols_string(symbols, found->file));
+    int length = (int)strnlen(file, PLACE_BYTES - 16);
+    if (strncmp(file, FROZEN, strlen(FROZEN)) == 0 && file[length - 1] == '>') {
+        file += strlen(FROZEN);
+        length -= (int)strlen(FROZEN) + 1;
+    }
     Place place;
     line = line == NO_LINE ? found->first_line : line;
     if (found->kind == FRAME_PYTHON && line > 0)
-        snprintf(place.text, sizeof place.text, "%.480s:%d", file, line);
+        snprintf(place.text, sizeof place.text, "%.*s:%d", length, file, line);
     else
-        snprintf(place.text, sizeof place.text, "%.480s", file);
+        snprintf(place.text, sizeof place.text, "%.*s", length, file);
     return place;
 }
 

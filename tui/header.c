@@ -148,7 +148,7 @@ static void draw_loops(const Summary *summary, const TaskTree *loops, Pen pen)
         const LoopRow *loop = &loops->loops.items[at];
         char name[32];
         if (summary->processes.count > 1 || !*loop->thread_name)
-            snprintf(name, sizeof name, "%d", (int)loop->tid);
+            snprintf(name, sizeof name, "TID %d", (int)loop->tid);
         else
             snprintf(name, sizeof name, "%s", loop->thread_name);
         bool is_last = at + 1 == loops->loops.count;

@@ -38,6 +38,17 @@ uint32_t table_parent_for(const Table *table, uint32_t depth)
     return row;
 }
 
+void table_show_column(Table *table, unsigned column, bool shown, bool lead)
+{
+    if (shown == (table->optional_shown >> column & 1))
+        return;
+    table->optional_shown ^= 1U << column;
+    if (shown ? lead : table->sort_column == column) {
+        table->sort_column = shown ? column : table->type->first_sort_column;
+        table->reversed = false;
+    }
+}
+
 void table_forget(Table *table)
 {
     table->chosen = false;
@@ -166,8 +177,9 @@ void table_finish(Table *table)
 
 static bool is_shown(const Table *table, unsigned column)
 {
-    return !(table->hidden_columns >> column & 1) &&
-           table->type->columns[column].needs_width <= table->area.width;
+    const Column *found = &table->type->columns[column];
+    return (!found->is_optional || table->optional_shown >> column & 1) &&
+           found->needs_width <= table->area.width;
 }
 
 /* A space follows each column, and its title may use it for the sort mark. */

@@ -31,6 +31,7 @@ typedef struct {
     bool right;     /* the title stands at the right, over figures */
     SortOrder order;
     int needs_width; /* it is left out of a narrower table */
+    bool is_optional;
     Outline outline;
 } Column;
 
@@ -65,7 +66,7 @@ typedef struct {
     const void *owner;
     unsigned sort_column;
     bool reversed;
-    unsigned hidden_columns; /* a bit for each; the owner may set it */
+    unsigned optional_shown; /* a bit for each column */
     VEC(Row) rows;           /* as added */
     VEC(uint32_t) order;     /* indexes into `rows`, as shown */
     Map folds;               /* id → open, where the user chose */
@@ -87,6 +88,10 @@ void table_finish(Table *table);
 
 /* For rows that come each before its children: the parent of the next one. */
 uint32_t table_parent_for(const Table *table, uint32_t depth);
+
+/* A column starts hidden if it `is_optional`. With `lead`, showing it also sorts by it. Call it
+ * before table_finish(). */
+void table_show_column(Table *table, unsigned column, bool shown, bool lead);
 
 void table_forget(Table *table); /* the selection and the folds */
 bool table_is_open(const Table *table, uint64_t id, bool by_default);

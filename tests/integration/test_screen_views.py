@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from harness import PROGRAM, TARGETS, parse_collapsed, python, top
+from harness import PROGRAM, ROOT, TARGETS, parse_collapsed, python, top
 from terminal import Terminal
 
 SERVICE = TARGETS / "screen_service.py"
@@ -332,3 +332,53 @@ def test_the_last_picture_can_be_browsed_after_the_target_exits(live):
     live.wait_for("ENDED", "crunch")
     live.press("/", *"crunch", "Enter", "Enter")
     live.wait_for("Source  crunch", "# hot")
+
+
+def test_waiting_tasks_have_a_column_of_their_own(replay):
+    replay.press("a", "a")
+    screen = replay.wait_for("tasks all", "AWAIT%▾")
+    *_, running, waiting = shares_in(row_with(screen, " consume "))
+    assert running == 0 and waiting > 99
+    assert max(share for line in rows_of(screen) for share in shares_in(line)) <= 100
+
+
+def test_several_loops_a_deadlock_and_a_growing_group(start, script):
+    program = """
+        import asyncio, threading
+        async def embrace(pair, other):
+            await asyncio.sleep(0)
+            await pair[other]
+        async def deadlock():
+            pair = []
+            for other, name in (1, "alpha"), (0, "beta"):
+                pair.append(asyncio.create_task(embrace(pair, other), name=name))
+            await asyncio.Event().wait()
+        async def leak():
+            print("ready", flush=True)
+            kept = []
+            while True:
+                kept.append(asyncio.create_task(asyncio.sleep(3600), name=f"leak-{len(kept)}"))
+                await asyncio.sleep(0.01)
+        threading.Thread(target=asyncio.run, args=[deadlock()], name="second", daemon=True).start()
+        asyncio.run(leak())
+    """
+    with Terminal([PROGRAM, start(script(program)).pid]) as terminal:
+        terminal.wait_for(r"Deadlock: .*program\.py:4", r"^Loops  MainThread \d+%  second 0%")
+        terminal.press("!", "Enter")
+        terminal.wait_for("TID", "alpha DEADLOCK", "beta DEADLOCK", "on a cycle of awaits")
+        terminal.wait_for(r"leak ×[\d,]+ growing")
+        assert terminal.quit() == 0
+
+
+def test_the_demo_has_a_fault_to_find():
+    command = [PROGRAM, "run", "--live", "--python", python(), ROOT / "demo" / "demo.py"]
+    lines = (ROOT / "demo" / "demo.py").read_text().splitlines()
+    blocking = next(number for number, line in enumerate(lines, 1) if "time.sleep" in line)
+    with Terminal(command) as terminal:
+        terminal.wait_for("LIVE")
+        terminal.press("!")
+        terminal.wait_for(rf"charge_card \(demo\.py:{blocking}\) blocked the event loop")
+        terminal.press("4")
+        terminal.wait_for("subscriber ×2,000")
+        assert terminal.quit() == 0
+        terminal.wait_for("The shop is open")

@@ -18,7 +18,8 @@ static const Column COLUMNS[] = {
     [TOTAL_SHARE] = {"TOTAL%", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 50},
     [SELF_TIME] = {"SELF", 6, .right = true, .needs_width = 76},
     [TOTAL_TIME] = {"TOTAL", 6, .right = true, .needs_width = 76},
-    [WAITING] = {"AWAIT%", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
+    [WAITING] = {"AWAIT%", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60,
+                 .is_optional = true},
     [TREND] = {"", 1},
     [NAME] = {"FUNCTION", 10, 3, .order = SORT_SMALLEST_FIRST},
     [PLACE] = {"FILE:LINE", 11, 2, .order = SORT_SMALLEST_FIRST},
@@ -92,7 +93,7 @@ static void update(View *view)
     self->profile = picture_profile(&app->picture);
     self->elapsed_ns = picture_profile_elapsed_ns(&app->picture);
     functions_update(&self->functions, self->profile, app->scope.by_line);
-    view->table.hidden_columns = app->scope.lens.async == ASYNC_ALL ? 0 : 1U << WAITING;
+    table_show_column(&view->table, WAITING, app->scope.lens.async == ASYNC_ALL, true);
     table_clear(&view->table);
     for (uint32_t at = 0; at < self->functions.rows.count; at++) {
         const FunctionRow *row = &self->functions.rows.items[at];

@@ -46,7 +46,7 @@ static const Column COLUMNS[] = {
     [CPU] = {"CPU%", 5, .right = true, .needs_width = 60},
     [TOTAL] = {"TOTAL%", 6, .right = true},
     [SELF] = {"SELF%", 5, .right = true, .needs_width = 100},
-    [WAITING] = {"AWAIT%", 6, .right = true, .needs_width = 60},
+    [WAITING] = {"AWAIT%", 6, .right = true, .needs_width = 60, .is_optional = true},
     [BAR] = {"", 10, .needs_width = 120},
     [LINE] = {"LINE", 5, .right = true},
     [TEXT] = {"SOURCE", 10, 1},
@@ -230,7 +230,7 @@ static void update(View *view)
     detail_done(&self->detail);
     if (self->function)
         detail_update(&self->detail, self->profile, self->function);
-    view->table.hidden_columns = view->app->scope.lens.async == ASYNC_ALL ? 0 : 1U << WAITING;
+    table_show_column(&view->table, WAITING, view->app->scope.lens.async == ASYNC_ALL, false);
     fill_lines(self);
     place_cursor(self);
     table_finish(&view->table);

@@ -11,10 +11,12 @@ typedef struct {
 } TasksView;
 
 enum { ROOMY_HEIGHT = 24 };
-enum { TASK, LOOP, RUNNING, WAITING, AGE, WAITS_AT };
+enum { TASK, THREAD, LOOP, RUNNING, WAITING, AGE, WAITS_AT };
 
 static const Column COLUMNS[] = {
     [TASK] = {"TASK", 20, 3, .order = SORT_SMALLEST_FIRST, .outline = OUTLINE_RULED},
+    [THREAD] = {"TID", 7, .right = true, .order = SORT_SMALLEST_FIRST, .needs_width = 76,
+                .is_optional = true},
     [LOOP] = {"LOOP%", 5, .right = true, .order = SORT_LARGEST_FIRST},
     [RUNNING] = {"RUN", 6, .right = true, .needs_width = 60},
     [WAITING] = {"WAIT", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
@@ -62,6 +64,8 @@ static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pe
     const TaskRow *row = &self->tasks->rows.items[item];
     if (column == TASK)
         draw_task(row, pen);
+    else if (column == THREAD)
+        cell_id(pen, STYLE_PLAIN, row->tid);
     else if (column == LOOP)
         cell_share(pen, row->loop_share);
     else if (column == WAITS_AT)
@@ -77,6 +81,8 @@ static SortKey sort_key(const void *owner, uint32_t item, unsigned column)
     const TaskRow *row = &((const TasksView *)owner)->tasks->rows.items[item];
     if (column == TASK)
         return (SortKey){.text = row->name};
+    if (column == THREAD)
+        return (SortKey){.numbers = {(double)row->tid}};
     if (column == LOOP)
         return (SortKey){.numbers = {row->deadlocked, row->loop_share}};
     return (SortKey){.numbers = {(double)(column == AGE ? row->age_ns : row->waiting_ns)}};
@@ -108,6 +114,7 @@ static void update(View *view)
     TasksView *self = (TasksView *)view;
     self->tasks = picture_tasks(&view->app->picture);
     bool *listed = choose_rows(self);
+    table_show_column(&view->table, THREAD, self->tasks->loops.count > 1, false);
     table_clear(&view->table);
     for (uint32_t at = 0; at < self->tasks->rows.count; at++) {
         const TaskRow *row = &self->tasks->rows.items[at];

@@ -13,7 +13,8 @@ typedef struct {
 enum { PID, TID, NAME, CPU, GIL, WANTS_GIL, GC, EXCEPTION, TIMELINE, NOW };
 
 static const Column COLUMNS[] = {
-    [PID] = {"PID", 7, .right = true, .order = SORT_SMALLEST_FIRST, .needs_width = 110},
+    [PID] = {"PID", 7, .right = true, .order = SORT_SMALLEST_FIRST, .needs_width = 110,
+             .is_optional = true},
     [TID] = {"TID", 7, .right = true, .order = SORT_SMALLEST_FIRST, .needs_width = 50},
     [NAME] = {"THREAD", 11, 2, .order = SORT_SMALLEST_FIRST},
     [CPU] = {"CPU%", 4, .right = true, .order = SORT_LARGEST_FIRST},
@@ -112,7 +113,7 @@ static void update(View *view)
     ThreadsView *self = (ThreadsView *)view;
     Picture *picture = &view->app->picture;
     self->threads = picture_threads(picture);
-    view->table.hidden_columns = picture_summary(picture)->processes.count > 1 ? 0 : 1U << PID;
+    table_show_column(&view->table, PID, picture_summary(picture)->processes.count > 1, false);
     table_clear(&view->table);
     for (uint32_t at = 0; at < self->threads->rows.count; at++) {
         const ThreadRow *row = &self->threads->rows.items[at];

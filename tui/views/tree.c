@@ -24,7 +24,8 @@ static const Column COLUMNS[] = {
     [TOTAL_SHARE] = {"TOTAL%", 6, .right = true, .order = SORT_LARGEST_FIRST},
     [SELF_SHARE] = {"SELF%", 5, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
     [TOTAL_TIME] = {"TOTAL", 6, .right = true, .needs_width = 100},
-    [WAITING] = {"AWAIT%", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
+    [WAITING] = {"AWAIT%", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60,
+                 .is_optional = true},
     [CALL] = {"FUNCTION", 10, 1, .order = SORT_SMALLEST_FIRST, .outline = OUTLINE_TIGHT},
 };
 
@@ -176,7 +177,7 @@ static void update(View *view)
     call_tree_reset(&self->tree, profile,
                     (CallShape){self->inverted, scope->by_line, ORDER_HEAVIEST, MEASURE_CPU});
     find_matches(self, profile);
-    table->hidden_columns = scope->lens.async == ASYNC_ALL ? 0 : 1U << WAITING;
+    table_show_column(table, WAITING, scope->lens.async == ASYNC_ALL, false);
     table->home_id = 0;
     table_clear(table);
     uint32_t hot_row = add_children(self, CALL_ROOT, NO_ROW, true);
