@@ -93,6 +93,11 @@ void code_cache_begin_round(CodeCache *cache, uint64_t generation)
     cache->sweep_at_bytes = MAX(CACHE_BYTES, 2 * cache->size_bytes);
 }
 
+uint64_t code_cache_generation(const CodeCache *cache)
+{
+    return cache->generation;
+}
+
 static bool contents_are_due(const CodeCache *cache, const Code *code)
 {
     if (cache->loader.layout->code.version != ABSENT)

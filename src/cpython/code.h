@@ -25,6 +25,8 @@ void code_cache_free(CodeCache *cache);
  * code objects, pass that count, and the checks are skipped while it stands still; else pass 0. */
 void code_cache_begin_round(CodeCache *cache, uint64_t generation);
 
+uint64_t code_cache_generation(const CodeCache *cache);
+
 /* Checks the code of all these frames in one read, where meeting them one by one would take a read
  * each. Returns a number that changes whenever the cache has had to forget something. */
 uint64_t code_cache_check(CodeCache *cache, Memory *memory, const RawFrame *frames, size_t count);

@@ -11,6 +11,7 @@ enum {
     LARGEST_VIEW_BYTES = 256 << 10,
     /* Fetched past the top, so that a slightly deeper stack is no surprise. */
     CHUNK_MARGIN_BYTES = 512,
+    REJOIN_FRAMES = 8,
 };
 
 size_t frame_header_bytes(const Layout *layout)
@@ -19,17 +20,29 @@ size_t frame_header_bytes(const Layout *layout)
     return (size_t)(layout->frame.state == ABSENT ? layout->frame.locals : layout->frame.state + 1);
 }
 
+static Address code_of(const Layout *layout, const void *copy)
+{
+    return load_u64(copy, (size_t)layout->frame.code) & ~(Address)REFERENCE_TAG_BITS;
+}
+
+static uint64_t instruction_of(const Layout *layout, const void *copy)
+{
+    size_t offset = (size_t)layout->frame.instruction;
+    return layout->frame.owner == ABSENT ? (uint64_t)(int64_t)load_i32(copy, offset)
+                                         : load_u64(copy, offset);
+}
+
 RawFrame frame_decode(const Layout *layout, Address address, const void *copy)
 {
     const uint8_t *bytes = copy;
     RawFrame frame = {
         .address = address,
         .previous = load_u64(copy, (size_t)layout->frame.previous),
-        .code = load_u64(copy, (size_t)layout->frame.code) & ~(Address)REFERENCE_TAG_BITS,
+        .code = code_of(layout, copy),
+        .instruction = instruction_of(layout, copy),
         .may_call_inline = true,
     };
     if (layout->frame.owner == ABSENT) {
-        frame.instruction = (uint64_t)(int64_t)load_i32(copy, (size_t)layout->frame.instruction);
         frame.generator = load_u64(copy, (size_t)layout->frame.generator);
         frame.owner = frame.generator ? OWNER_GENERATOR : OWNER_FRAME_OBJECT;
         frame.is_finished = (int8_t)bytes[layout->frame.state] != layout->generator.running;
@@ -37,10 +50,9 @@ RawFrame frame_decode(const Layout *layout, Address address, const void *copy)
     }
     frame.owner = (uint8_t)MIN(bytes[layout->frame.owner], OWNER_ENTRY);
     if (frame.owner == OWNER_ENTRY) {
-        frame.code = 0;
+        frame.code = frame.instruction = 0;
         return frame;
     }
-    frame.instruction = load_u64(copy, (size_t)layout->frame.instruction);
     frame.is_finished = !frame.code;
     if (frame.owner == OWNER_GENERATOR)
         frame.generator = address - (Address)layout->generator.frame;
@@ -77,16 +89,76 @@ static void view_chunks(Prefetch *prefetch, StackTop *top)
     }
 }
 
-/* Drops the entry frames beneath the root, and turns the chain root first. */
-static void turn(FrameChain *chain)
+static bool is_as_known(const Layout *layout, const char *copy, const RawFrame *known)
 {
-    while (chain->count && vec_last(chain)->owner == OWNER_ENTRY)
+    if (load_u64(copy, (size_t)layout->frame.previous) != known->previous)
+        return false;
+    if (known->owner == OWNER_ENTRY)
+        return copy[layout->frame.owner] >= OWNER_ENTRY;
+    return code_of(layout, copy) == known->code &&
+           instruction_of(layout, copy) == known->instruction;
+}
+
+/* How many of the known frames, from the root, are still as they were. */
+static size_t count_unchanged(const Layout *layout, Prefetch *prefetch, const FrameChain *known)
+{
+    size_t header_bytes = frame_header_bytes(layout);
+    Glimpse glimpse = {0};
+    size_t count = 0;
+    for (; count < known->count; count++) {
+        const RawFrame *frame = &known->items[count];
+        if (frame->address < glimpse.start ||
+            frame->address - glimpse.start + header_bytes > glimpse.size_bytes)
+            glimpse = prefetch_glimpse(prefetch, frame->address, header_bytes);
+        if (!glimpse.bytes ||
+            !is_as_known(layout, glimpse.bytes + (frame->address - glimpse.start), frame))
+            break;
+    }
+    return count;
+}
+
+/* The length of the chain that ends in the unchanged frame at `address`, or 0. Those that have
+ * returned may look unchanged too, so it need not be the last. */
+static size_t depth_among(const FrameChain *known, size_t unchanged, Address address)
+{
+    for (size_t depth = unchanged; depth && depth + REJOIN_FRAMES > unchanged; depth--)
+        if (known->items[depth - 1].address == address)
+            return depth;
+    return 0;
+}
+
+/* Turns the walked frames root first, on top of the known ones. */
+static void assemble(FrameChain *chain, const FrameChain *known)
+{
+    while (!chain->unchanged && chain->count && vec_last(chain)->owner == OWNER_ENTRY)
         chain->count--;
-    for (size_t low = 0, high = chain->count; low + 1 < high; low++, high--) {
+    size_t walked = chain->count;
+    for (size_t low = 0, high = walked; low + 1 < high; low++, high--) {
         RawFrame frame = chain->items[low];
         chain->items[low] = chain->items[high - 1];
         chain->items[high - 1] = frame;
     }
+    if (!chain->unchanged)
+        return;
+    chain->count += chain->unchanged;
+    vec_reserve(chain, chain->count);
+    memmove(chain->items + chain->unchanged, chain->items, walked * sizeof *chain->items);
+    memcpy(chain->items, known->items, chain->unchanged * sizeof *chain->items);
+}
+
+/* A thread caught in the middle of a yield, or of a call from C, can show a chain that ends too
+ * soon. The data stack knows better. */
+static bool holds_first_slot(const FrameChain *chain, const StackTop *top)
+{
+    for (size_t at = 0; top->first_slot && at < chain->count; at++)
+        if (chain->items[at].owner == OWNER_THREAD)
+            return chain->items[at].address == top->first_slot;
+    return !top->first_slot;
+}
+
+bool frame_is_root(const Layout *layout, const StackTop *top, const RawFrame *frame)
+{
+    return layout->frame.owner == ABSENT ? !frame->previous : frame->address == top->first_slot;
 }
 
 bool frames_walk(const Layout *layout, Prefetch *prefetch, StackTop *top, const FrameChain *known,
@@ -94,27 +166,22 @@ bool frames_walk(const Layout *layout, Prefetch *prefetch, StackTop *top, const 
 {
     view_chunks(prefetch, top);
     size_t header_bytes = frame_header_bytes(layout);
-    const RawFrame *root = known->count ? known->items : NULL;
-    Address oldest_in_chunk = 0;
+    bool is_rooted = known->count && frame_is_root(layout, top, known->items);
+    size_t unchanged = is_rooted ? count_unchanged(layout, prefetch, known) : 0;
     Address landmark = 0; /* Brent's test for a cycle */
     Address address = top->newest;
-    chain->count = 0;
+    chain->count = chain->unchanged = 0;
     while (address && address != top->base && address != landmark && chain->count < WALK_LIMIT) {
-        const void *copy = prefetch_view(prefetch, address, header_bytes);
+        chain->unchanged = depth_among(known, unchanged, address);
+        const void *copy = chain->unchanged ? NULL : prefetch_view(prefetch, address, header_bytes);
         if (!copy)
             break;
         RawFrame frame = frame_decode(layout, address, copy);
         vec_push(chain, frame);
-        if (frame.owner == OWNER_THREAD)
-            oldest_in_chunk = address;
         if ((chain->count & (chain->count - 1)) == 0)
             landmark = address;
-        bool is_root = address == top->first_slot && root && frame_same_call(&frame, root);
-        address = is_root ? 0 : frame.previous;
+        address = is_rooted && frame_same_call(&frame, known->items) ? 0 : frame.previous;
     }
-    turn(chain);
-    /* A thread caught in the middle of a yield, or of a call from C, can show a chain that ends too
-     * soon. */
-    return (!address || address == top->base) &&
-           (!top->first_slot || oldest_in_chunk == top->first_slot);
+    assemble(chain, known);
+    return (chain->unchanged || !address || address == top->base) && holds_first_slot(chain, top);
 }

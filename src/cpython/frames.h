@@ -19,7 +19,11 @@ typedef struct {
     bool may_call_inline; /* false when it says that it is executing, or is in C */
 } RawFrame;
 
-typedef VEC(RawFrame) FrameChain; /* root first */
+typedef struct { /* a VEC, root first */
+    RawFrame *items;
+    size_t count, capacity;
+    size_t unchanged; /* at least so many of the first are as in the thread's previous chain */
+} FrameChain;
 
 /* What a thread state says of its frames. */
 typedef struct {
@@ -44,8 +48,11 @@ static inline bool frame_same(const RawFrame *left, const RawFrame *right)
     return frame_same_call(left, right) && left->instruction == right->instruction;
 }
 
+/* The oldest frame of the data stack is the root, unless C code resumed a generator beneath it. */
+bool frame_is_root(const Layout *layout, const StackTop *top, const RawFrame *frame);
+
 /* Follows the back links from the newest frame, and believes them. Returns whether that led to the
  * root; if not, the chain holds the newest frames alone. `known`, the thread's previous chain,
- * spares reading what lies beneath its root again. */
+ * spares decoding the callers that have not changed. */
 bool frames_walk(const Layout *layout, Prefetch *prefetch, StackTop *top, const FrameChain *known,
                  FrameChain *chain);

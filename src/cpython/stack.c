@@ -90,7 +90,7 @@ static void push_frames(ThreadStack *stack, const Stacker *stacker, Memory *memo
 
 static size_t common_frames(const FrameChain *left, const FrameChain *right)
 {
-    size_t count = 0;
+    size_t count = right->unchanged;
     while (count < MIN(left->count, right->count) &&
            frame_same(&left->items[count], &right->items[count]))
         count++;
@@ -105,7 +105,12 @@ bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *mem
     stack->kept_callers =
         chain->count == stack->chain.count && kept + 1 >= chain->count &&
         (!chain->count || frame_same_call(vec_last(chain), vec_last(&stack->chain)));
-    uint64_t epoch = code_cache_check(stacker->codes, memory, chain->items, chain->count);
+    uint64_t generation = code_cache_generation(stacker->codes);
+    size_t checked = generation && generation == stack->code_generation ? kept : 0;
+    stack->code_generation = generation;
+    vec_reserve(chain, 1);
+    uint64_t epoch =
+        code_cache_check(stacker->codes, memory, chain->items + checked, chain->count - checked);
     if (epoch != stack->code_epoch || ends == CHAIN_LACKS_ROOT || stack->ends == CHAIN_LACKS_ROOT)
         kept = 0;
     size_t python_frames = chain->count > STACK_LIMIT ? count_python_frames(chain) : 0;

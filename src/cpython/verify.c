@@ -193,15 +193,12 @@ static bool try_root(Climb *climb, const FrameChain *other)
     return true;
 }
 
-/* The oldest frame of the data stack is the root, unless C code resumed a generator beneath it. */
 static bool find_root(Climb *climb)
 {
     const Clues *clues = climb->clues;
     const FrameChain *previous = clues->previous;
     bool had_root =
-        previous->count && (climb->verifier->layout->frame.owner == ABSENT
-                                ? !previous->items[0].previous
-                                : previous->items[0].address == clues->tops[0].first_slot);
+        previous->count && frame_is_root(climb->verifier->layout, clues->tops, previous->items);
     return (clues->reached_root && try_root(climb, clues->walked)) ||
            (had_root && try_root(climb, previous));
 }
@@ -258,7 +255,7 @@ static bool confirm_doubtful_links(const Climb *climb)
 bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chain)
 {
     Climb climb = {.verifier = verifier, .clues = clues, .chain = chain};
-    chain->count = 0;
+    chain->count = chain->unchanged = 0;
     if (clues->reached_root && !clues->walked->count &&
         clues->tops[0].newest == clues->tops[1].newest)
         return true;

@@ -54,6 +54,8 @@ static WatchedThread *likeliest_running(const Watch *watch)
 static void read_task(Watch *watch, WatchedThread *thread)
 {
     const Asyncio *asyncio = watch->surveyor ? surveyor_asyncio(watch->surveyor) : NULL;
+    if (!asyncio && thread->calm_ticks && !thread->running.states && !thread->running.needs_survey)
+        return; /* the same functions showed no event loop last time */
     running_read(watch->running_reader, &watch->prefetch.memory, asyncio,
                  thread->state.entry.address, thread->stack.visible.items,
                  thread->stack.visible.count, &thread->running);
@@ -102,7 +104,7 @@ static bool copy_thread(Reading *reading, bool twice, Address guard)
         /* If it has ended, the listing will say so before the tick is published. */
         watch->list_is_stale = true;
         reading->states[0] = thread->state;
-        watch->walked.count = 0;
+        watch->walked.count = watch->walked.unchanged = 0;
         accept(reading, &watch->walked, CHAIN_LACKS_LEAF);
         return false;
     }
@@ -121,7 +123,7 @@ static bool has_same_callers(const FrameChain *chain, const FrameChain *known)
 {
     if (chain->count != known->count)
         return false;
-    for (size_t at = 0; at + 1 < chain->count; at++)
+    for (size_t at = chain->unchanged; at + 1 < chain->count; at++)
         if (!frame_same(&chain->items[at], &known->items[at]))
             return false;
     return !chain->count || frame_same_call(vec_last(chain), vec_last(known));

@@ -216,6 +216,16 @@ const void *prefetch_view(Prefetch *prefetch, Address address, size_t size_bytes
     return span ? bytes_of(prefetch, span, 0, address) : NULL;
 }
 
+Glimpse prefetch_glimpse(Prefetch *prefetch, Address address, size_t size_bytes)
+{
+    Span *span = find_planned(prefetch, address);
+    if (!span || !span->ok || !span->holds_frames || !covers(span, address, size_bytes))
+        return (Glimpse){0};
+    mark_used(span, address, size_bytes);
+    return (Glimpse){span->used_start, span->used_end - span->used_start,
+                     bytes_of(prefetch, span, 0, span->used_start)};
+}
+
 long prefetch_pair(Prefetch *prefetch, Address address, size_t size_bytes, const void *copies[2])
 {
     const Span *span = find_frames(prefetch, address, size_bytes);

@@ -51,6 +51,16 @@ void prefetch_end(Prefetch *prefetch);
 /* Bytes that hold frames, without a copy; NULL when unreadable. Valid until the next read. */
 const void *prefetch_view(Prefetch *prefetch, Address address, size_t size_bytes);
 
+typedef struct {
+    Address start;
+    size_t size_bytes;
+    const char *bytes;
+} Glimpse;
+
+/* A stretch that was fetched with the plan and holds these frame bytes; empty when none does. It
+ * never reads the target. Valid until the next read. */
+Glimpse prefetch_glimpse(Prefetch *prefetch, Address address, size_t size_bytes);
+
 /* Both copies of bytes that hold frames. `copies[1]` is NULL when they were not copied twice. In a
  * round without `twice` the two are the same. Returns a number that is equal for bytes that were
  * copied together, or -1 when they are unreadable. */
