@@ -10,8 +10,8 @@
 
 enum {
     TACHYON_HEADER_BYTES = 64,
-    TACHYON_DEPTH_LIMIT = 256, /* Tachyon's own */
-    TACHYON_THREAD_LIMIT = 1 << 20,
+    TACHYON_DEPTH_LIMIT = 256,      /* Tachyon's own */
+    TACHYON_THREAD_LIMIT = 1 << 18, /* Tachyon looks each up in a list, at every sample */
     TACHYON_TABLES_LIMIT_BYTES = 256 << 20,
 };
 

@@ -11,6 +11,7 @@ from recordings import FORMATS, TachyonFile, flags
 from terminal import Terminal
 
 SECONDS = 30
+ASYNCIO_SECONDS = 20
 TACHYONS = ["pstats", "collapsed", "jsonl", "gecko", "flamegraph", "diff-flamegraph", "heatmap"]
 
 
@@ -93,7 +94,7 @@ def bench_test_asyncio():
     command = [interpreter, "-m", "test", "test_asyncio"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as suite:
         try:
-            ours("attach", "--binary", "-o", "suite.ttop", "-d", 20, suite.pid)
+            ours("attach", "--binary", "-o", "suite.ttop", "-d", ASYNCIO_SECONDS, suite.pid)
         finally:
             suite.kill()
     report("size of the recording", Path("suite.ttop").stat().st_size / 1e3, "KB")

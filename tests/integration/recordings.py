@@ -122,7 +122,7 @@ class TachyonFile:
         encoded = text if isinstance(text, bytes) else text.encode()
         return varint(self.strings.setdefault(encoded, len(self.strings)))
 
-    def write(self, path, version=1, count=None):
+    def write(self, path, version=1, count=None, interval_us=1000):
         frames = b"".join(
             self._string(file) + self._string(name) + zigzag(line) + b"\0\1\0\xff"
             for file, name, line in self.frames
@@ -130,7 +130,7 @@ class TachyonFile:
         strings = b"".join(varint(len(text)) + text for text in self.strings)
         strings_at = 64 + len(self.records)
         frames_at = strings_at + len(strings)
-        fields = [0x54414348, version, 3, 15, 1, 0, 5000, 1000, count or self.count]
+        fields = [0x54414348, version, 3, 15, 1, 0, 5000, interval_us, count or self.count]
         fields += [len(self.threads), strings_at, frames_at, 0, 1]
         header = struct.pack(self.order + "II4B3QI2Q2I", *fields)
         sizes = len(self.strings), len(self.frames), frames_at + len(frames) + 32

@@ -182,3 +182,19 @@ def test_what_cannot_be_read_is_named(tmp_path):
     path.write_bytes(whole)
     os.truncate(path, 64 + len(file.records) + (256 << 20) + 1)
     assert "over the limit of 256 MiB" in refusal()
+
+
+def test_the_longest_interval(tmp_path):
+    file, hour_us = TachyonFile(), 3_600_000_000
+    file.sample(1, [MAIN])
+    assert "3600.000" in top("replay", file.write(tmp_path / "made", interval_us=hour_us)).stdout
+    file.write(tmp_path / "made", interval_us=hour_us + 1)
+    assert "its header is damaged" in top("replay", tmp_path / "made", status=1).stderr
+
+
+def test_the_most_threads(tmp_path):
+    file = TachyonFile()
+    for tid in range((1 << 18) + 1):
+        file.repeat(tid, 1)
+    said = replayed(file.write(tmp_path / "made"))[1]
+    assert "262,144 of its 262,145 samples: it has more threads than the limit" in said
