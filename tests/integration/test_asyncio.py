@@ -7,7 +7,8 @@ import time
 from collections import Counter
 
 import pytest
-from harness import SYSTEM, TARGETS, VERSIONS, collapsed, parse_collapsed, python, top
+from harness import PROGRAM, SYSTEM, TARGETS, VERSIONS, collapsed, parse_collapsed, python, top
+from terminal import Terminal
 
 WEB = "web"  # 3.13, with uvloop and aiohttp
 ONE_OF_EACH_KIND = ["3.9", "3.12", "3.14t", "3.15"]  # of the ways in which tasks are kept
@@ -316,3 +317,24 @@ def test_aiohttp_under_load(start, tmp_path, loop):
             rendering[names[0].startswith("<Task-") and "Handle._run" not in names] += count
     assert rendering[True] > 4 * rendering[False]
     assert stats["counters"]["censuses"] > 0
+
+
+def test_tasks_leave_the_screen_when_the_last_one_ends(start, script):
+    path = script("""
+        import asyncio, sys
+
+        async def main():
+            asyncio.current_task().set_name("only one")
+            print("ready", flush=True)
+            input()
+
+        asyncio.run(main())
+        sys.stdin.read()
+    """)
+    target = start(path)
+    with Terminal([PROGRAM, target.pid]) as terminal:
+        terminal.press("4")
+        terminal.wait_for("only one", r"\b1 task\b")
+        print(file=target.stdin, flush=True)
+        terminal.wait_for("Tasks", without=r"\b1 task\b")
+        assert terminal.quit() == 0

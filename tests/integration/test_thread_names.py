@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from harness import python, top
+from harness import PROGRAM, python, top
+from terminal import Terminal
 
 
 def names_by_tid(pid):
@@ -57,3 +58,19 @@ def test_short_lived_threads(script, version):
     profile = top("run", "--python", python(version), "--gecko", "-o-", path).stdout
     names = {thread["name"] for thread in json.loads(profile)["threads"]}
     assert len({f"brief-{number}" for number in range(8)} & names) >= 7
+
+
+def test_a_rename_is_noticed(start, script):
+    path = script("""
+        import sys, threading
+        print("ready", flush=True)
+        threading.current_thread().name = input()
+        sys.stdin.read()
+    """)
+    target = start(path)
+    with Terminal([PROGRAM, target.pid]) as terminal:
+        terminal.press("3")
+        terminal.wait_for("MainThread")
+        print("renamed", file=target.stdin, flush=True)
+        terminal.wait_for("renamed", without="MainThread")
+        assert terminal.quit() == 0
