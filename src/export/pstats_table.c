@@ -226,7 +226,8 @@ static void print_summary(Printer *printer, const Tally *tally)
 void pstats_print_table(const Export *export, const Tally *tally, FILE *out)
 {
     if (!tally->entries.count) {
-        fprintf(out, "%s.\n", export_why_empty(export));
+        if (!export->to_terminal) /* where the caller's own message shows */
+            fprintf(out, "%s.\n", export_why_empty(export));
         return;
     }
     const char *no_color = getenv("NO_COLOR");
