@@ -224,8 +224,9 @@ void proc_parse_command(Cursor text, char *command, size_t size_bytes)
     while (clean.count && *vec_last(&clean) == ' ')
         clean.count--;
     if (clean.count >= size_bytes) {
+        const char *bytes = buffer_text(&clean);
         clean.count = size_bytes - 1;
-        while (clean.count && (clean.items[clean.count] & 0xC0) == 0x80)
+        while (clean.count && (bytes[clean.count] & 0xC0) == 0x80)
             clean.count--;
     }
     snprintf(command, size_bytes, "%s", buffer_text(&clean));

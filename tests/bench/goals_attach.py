@@ -134,15 +134,15 @@ def bench_children_come_and_go():
     """Memory while thousands of children come and go"""
     stats = Path("stats.json").resolve()
     with target(program(CHURN)) as master:
-        with live_view("--subprocesses", "--history", "2M", "--stats", stats, master.pid) as pid:
+        with live_view("--subprocesses", "--history", "256K", "--stats", stats, master.pid) as pid:
             sizes_mb, descriptors = [], []
-            for count in (1500, 3000):
+            for count in (2000, 2000):  # the first fills the history and its totals
                 tell(master, str(count))
                 master.stdout.readline()
                 time.sleep(1)
                 sizes_mb.append(memory_mb(pid))
                 descriptors.append(len(os.listdir(f"/proc/{pid}/fd")))
-    report("children sampled, of 4,500", json.loads(stats.read_text())["processes"] - 1)
+    report("children sampled, of 4,000", json.loads(stats.read_text())["processes"] - 1)
     beside = {"before": sizes_mb[0]}
-    report("growth over the last 3,000", sizes_mb[1] - sizes_mb[0], "MB", at_most=2, beside=beside)
+    report("growth over the last 2,000", sizes_mb[1] - sizes_mb[0], "MB", at_most=2, beside=beside)
     report("descriptors gained", descriptors[1] - descriptors[0], at_most=0)

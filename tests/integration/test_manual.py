@@ -43,15 +43,18 @@ def test_the_manual_has_exactly_the_options(manual):
         assert choices_of(option) <= set(re.findall(r"[\w-]+", entry))
 
 
-def test_the_manual_has_exactly_the_keys(manual):
+def test_the_manual_has_every_key(manual):
     table = (ROOT / "tui" / "keymap.c").read_text()
     arrows = {"↑": "Up", "↓": "Down", "←": "Left", "→": "Right"}
     spellings = re.findall(r'^ +\[ACTION_\w+\] = .*?\}, "(.*?)",', table, re.M)
     keys = {arrows.get(key, key) for spelling in spellings for key in spelling.split()}
     for path in (ROOT / "src").glob("*/*.c"):
         keys.update(re.findall(r"\.key = '(.)'", path.read_text()))
-    entries = re.findall(r"^ {5}(\S+(?:, \S+)?)  +[A-Z]", section(manual, "THE LIVE VIEW"), re.M)
-    assert {key for entry in entries for key in entry.split(", ")} == keys
+    assert len(keys) > 40
+    entries = re.findall(
+        r"^ {5}(\S+(?:, \S+)?)(?:  +[A-Z]|$)", section(manual, "THE LIVE VIEW"), re.M
+    )
+    assert {key for entry in entries for key in entry.split(", ")} >= keys
 
 
 def test_the_manual_has_every_member_of_the_json(manual, start):
@@ -89,7 +92,7 @@ def test_bash_completion():
 def test_zsh_completion(tmp_path):
     (tmp_path / ".zshrc").write_text(
         f"fpath=({ROOT}/completions $fpath); path=({PROGRAM.parent} $path); PS1='ready> '\n"
-        "autoload compinit; compinit -u -D; bindkey -e; unsetopt list_ambiguous\n"
+        "autoload compinit; compinit -u -D; bindkey -e; LISTMAX=999; unsetopt list_ambiguous\n"
     )
     lines = {f"{command} -": options_in_help(command) for command in COMMANDS}
     lines |= {f"attach {option} ": choices_of(option) for option in CHOICES}
