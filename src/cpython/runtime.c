@@ -212,6 +212,8 @@ RuntimeStatus runtime_search(Runtime *runtime, const Process *process, Map *plai
         error_set(error, "process %d ended or changed while we attached: try again", process->pid);
     } else if (status == RUNTIME_NOT_PYTHON) {
         explain_not_python(&search, error);
+    } else if (status == RUNTIME_FOUND) {
+        images_remember(process, &search.images);
     }
     images_done(&search.images);
     return status;

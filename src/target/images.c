@@ -75,6 +75,15 @@ void images_done(Images *images)
     vec_done(images);
 }
 
+void images_remember(const Process *process, Images *images)
+{
+    if (atomic_exchange(&process->images->is_claimed, true))
+        return;
+    process->images->images = *images;
+    process->images->is_set = true;
+    *images = (Images){0};
+}
+
 static bool starts_alike(const Process *process, const Image *image, int fd)
 {
     char on_disk[COMPARED_BYTES];
@@ -155,19 +164,31 @@ static Address exported_symbol(const Process *process, const Image *image, const
                            : image_hidden_symbol(process, image, elf, name);
 }
 
-static Address find_in_images(const Process *process, const char *path_part, Finder *find,
-                              const char *name)
+static Address find_among(const Process *process, const Images *images, const char *path_part,
+                          Finder *find, const char *name)
 {
-    Images images = images_list(process);
     Memory memory = memory_of_process(process->pid);
     Address address = 0;
-    for (size_t at = 0; at < images.count && !address; at++) {
-        const Image *image = &images.items[at];
+    for (size_t at = 0; at < images->count && !address; at++) {
+        const Image *image = &images->items[at];
         LoadedElf elf;
         if ((!path_part || strstr(image->path, path_part)) &&
             loaded_elf_read(&elf, &memory, image->start))
             address = find(process, image, &elf, name);
     }
+    return address;
+}
+
+static Address find_in_images(const Process *process, const char *path_part, Finder *find,
+                              const char *name)
+{
+    Address address = 0;
+    if (path_part && process->images && process->images->is_set)
+        address = find_among(process, &process->images->images, path_part, find, name);
+    if (address)
+        return address;
+    Images images = images_list(process);
+    address = find_among(process, &images, path_part, find, name);
     images_done(&images);
     return address;
 }

@@ -1,6 +1,8 @@
 /* The programs and libraries that a process has loaded. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/vec.h"
 #include "target/elf_loaded.h"
 #include "target/process.h"
@@ -19,6 +21,15 @@ typedef VEC(Image) Images;
  * none, errno says why, or is 0. */
 Images images_list(const Process *process);
 void images_done(Images *images);
+
+/* With hundreds of libraries a list takes milliseconds to read, so searches try an old one first.
+ * It is set once and then never changes. */
+struct KnownImages {
+    Images images;
+    atomic_bool is_claimed, is_set;
+};
+
+void images_remember(const Process *process, Images *images); /* takes them, unless it has some */
 
 /* These two read the image's file. They give an address in the process, or 0. */
 Address image_section(const Process *process, const Image *image, const LoadedElf *elf,

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "target/access.h"
+#include "target/images.h"
 #include "target/proc_text.h"
 #include "target/root.h"
 
@@ -123,6 +124,7 @@ bool process_open(Process *process, pid_t pid, Error *error)
         process_close(process);
         return fail_with(cause);
     }
+    process->images = alloc_zeroed(1, sizeof *process->images);
     process->in_pid_namespace = status.in_pid_namespace;
     if (process->in_pid_namespace) {
         process->tids = alloc_zeroed(1, sizeof *process->tids);
@@ -137,6 +139,9 @@ void process_close(Process *process)
         close(process->proc_fd);
     if (process->image_fd >= 0)
         close(process->image_fd);
+    if (process->images)
+        images_done(&process->images->images);
+    free(process->images);
     if (process->tids) {
         pthread_mutex_destroy(&process->tids->lock);
         map_done(&process->tids->ours_by_own);

@@ -11,6 +11,7 @@
 #include "target/memory.h"
 
 typedef struct TidCache TidCache;
+typedef struct KnownImages KnownImages;
 
 typedef struct {
     pid_t pid;
@@ -18,6 +19,7 @@ typedef struct {
     int image_fd;          /* /proc/PID/maps, which stays tied to the image that it was opened on */
     bool in_pid_namespace; /* its thread ids differ from ours */
     TidCache *tids;        /* owned; NULL outside a PID namespace */
+    KnownImages *images;   /* owned */
 } Process;
 
 /* A thread's id opens its process. A failure names the cause and the remedy, and sets errno: ESRCH
@@ -33,7 +35,7 @@ bool process_is_current(const Process *process);
 pid_t process_map_tid(const Process *process, pid_t own_tid);
 
 /* The address of a symbol that a mapped ELF file exports, or of a named section; 0 when absent.
- * `path_part` limits the search to files whose path holds it; NULL searches all. These read the
+ * `path_part` limits the search to files whose path holds it; NULL searches all. These may read the
  * list of mappings, so they are too slow for a tick. */
 Address process_find_symbol(const Process *process, const char *path_part, const char *symbol);
 Address process_find_section(const Process *process, const char *path_part, const char *section);
