@@ -17,7 +17,7 @@ static void mention_workers(const Options *options, pid_t pid)
 static bool sample(const Options *options, Session *session, Error *error)
 {
     Waiter waiter;
-    if (!waiter_init(&waiter, session, false, options->realtime_stats, error))
+    if (!waiter_init(&waiter, session, options, error))
         return false;
     bool went_well = session_start(session, error);
     if (went_well && options->plan.on_screen)

@@ -84,7 +84,7 @@ static bool sample(Launch *launch, Error *error)
     bool on_screen = options->plan.on_screen;
     Waiter waiter;
     if ((on_screen && !backstage_start(&launch->backstage, error)) ||
-        !waiter_init(&waiter, launch->session, !on_screen, options->realtime_stats, error))
+        !waiter_init(&waiter, launch->session, options, error))
         return false;
     bool is_running = release(launch, error);
     bool went_well = is_running && session_start(launch->session, error);

@@ -32,15 +32,19 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-sigset_t signals_awaited(bool for_child)
+/* One that is ignored, as under nohup, stays so. */
+static sigset_t choose_awaited(const Options *options)
 {
+    bool on_screen = options->plan.on_screen;
+    bool for_child = options->command == COMMAND_RUN && !on_screen;
     sigset_t set;
     sigemptyset(&set);
     /* A script's background jobs ignore SIGINT, yet that is how scripts stop a profiler. */
     for (size_t at = 0; at < COUNT_OF(ENDING); at++)
         if (for_child || ENDING[at] == SIGINT || !is_ignored(ENDING[at]))
             sigaddset(&set, ENDING[at]);
-    for (size_t at = 0; at < COUNT_OF(SUSPENDING); at++)
+    /* A screen in the background must be stopped when it touches the terminal. */
+    for (size_t at = 0; !on_screen && at < COUNT_OF(SUSPENDING); at++)
         if (!is_ignored(SUSPENDING[at]))
             sigaddset(&set, SUSPENDING[at]);
     for (size_t at = 0; for_child && at < COUNT_OF(ONLY_FOR_CHILD); at++)
@@ -48,12 +52,12 @@ sigset_t signals_awaited(bool for_child)
     return set;
 }
 
-bool waiter_init(Waiter *waiter, Session *session, bool for_child, bool realtime_stats,
-                 Error *error)
+bool waiter_init(Waiter *waiter, Session *session, const Options *options, Error *error)
 {
-    sigset_t awaited = signals_awaited(for_child);
+    sigset_t awaited = choose_awaited(options);
     *waiter = (Waiter){.session = session,
-                       .realtime_stats = realtime_stats,
+                       .realtime_stats = options->realtime_stats,
+                       .awaited = awaited,
                        .signal_fd = signalfd(-1, &awaited, SFD_CLOEXEC | SFD_NONBLOCK),
                        .next_stats_ns = clock_now_ns() + STATS_INTERVAL_NS};
     if (waiter->signal_fd < 0)
@@ -154,10 +158,11 @@ void waiter_done(Waiter *waiter)
     close(waiter->signal_fd);
     struct sigaction once = {.sa_handler = warn_before_abandoning,
                              .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    sigset_t awaited = signals_awaited(false);
     for (size_t at = 0; at < COUNT_OF(ENDING); at++)
-        if (sigismember(&awaited, ENDING[at]))
+        if (sigismember(&waiter->awaited, ENDING[at]))
             sigaction(ENDING[at], &once, NULL);
     signal(SIGHUP, SIG_IGN); /* a closing terminal sends several */
-    pthread_sigmask(SIG_UNBLOCK, &awaited, NULL);
+    for (size_t at = 0; at < COUNT_OF(ONLY_FOR_CHILD); at++)
+        sigdelset(&waiter->awaited, ONLY_FOR_CHILD[at]);
+    pthread_sigmask(SIG_UNBLOCK, &waiter->awaited, NULL);
 }
