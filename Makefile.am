@@ -13,7 +13,7 @@ libtachyon_a_SOURCES =
 dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = .ci bootstrap .clang-format .clang-tidy .gitignore ruff.toml
+EXTRA_DIST = src/README .ci bootstrap .clang-format .clang-tidy .gitignore ruff.toml
 TESTS =
 
 include src/base/local.mk

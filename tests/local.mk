@@ -1,4 +1,5 @@
 EXTRA_DIST += \
+	tests/README \
 	tests/bench \
 	tests/data \
 	tests/fail-on-reports \
