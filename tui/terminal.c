@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
+#include <term.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -120,6 +121,17 @@ static void set_modes(void)
     styles_start();
 }
 
+/* Asked before newterm(), which leaks when it fails. */
+static bool can_draw(void)
+{
+    int cause;
+    if (setupterm(NULL, STDOUT_FILENO, &cause) != OK)
+        return false;
+    bool moves_cursor = tigetstr("cup") != NULL;
+    del_curterm(cur_term);
+    return moves_cursor;
+}
+
 Terminal *terminal_open(Error *error)
 {
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)) {
@@ -130,8 +142,8 @@ Terminal *terminal_open(Error *error)
     setlocale(LC_CTYPE, "");
     Terminal *terminal = alloc_zeroed(1, sizeof *terminal);
     take_signals(terminal);
-    terminal->screen = newterm(NULL, stdout, stdin);
-    if (!terminal->screen || !tigetstr("cup")) {
+    terminal->screen = can_draw() ? newterm(NULL, stdout, stdin) : NULL;
+    if (!terminal->screen) {
         terminal_close(terminal);
         const char *type = getenv("TERM");
         error_set(error,
