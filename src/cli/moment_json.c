@@ -94,8 +94,7 @@ static void add_tasks(cJSON *array, const Moment *moment, const ProcessMoment *p
         cJSON_AddItemToObject(object, "id", task_id(task->id));
         cJSON_AddStringToObject(object, "name", census_name(census, task));
         add_number_or_null(object, "tid", task->tid, task->tid != 0);
-        cJSON_AddBoolToObject(object, "running",
-                              moment_runner(process, task) || task->flags & TASK_RUNNING);
+        cJSON_AddBoolToObject(object, "running", moment_runner(process, task) != NULL);
         cJSON_AddBoolToObject(object, "deadlocked", (task->flags & TASK_DEADLOCKED) != 0);
         cJSON_AddBoolToObject(object, "degraded", (task->flags & TASK_DEGRADED) != 0);
         cJSON_AddItemToObject(object, "parent",

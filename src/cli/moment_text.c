@@ -82,9 +82,10 @@ static void print_task(Printer *printer, const Task *task, int indent, bool name
     const Census *census = printer->process->census;
     fprintf(out, "%*s", indent, "");
     print_name("Task ", census_name(census, task), out);
-    fputs(moment_runner(printer->process, task) || task->flags & TASK_RUNNING ? ": running"
-                                                                              : ": waiting",
-          out);
+    if (moment_runner(printer->process, task))
+        fputs(": running", out);
+    else /* the census was taken a moment before the threads were read */
+        fputs(task->flags & TASK_RUNNING ? ": ran a moment ago" : ": waiting", out);
     if (names_waiter && task->parent != NO_INDEX)
         print_name(", awaited by ", census_name(census, &census->tasks.items[task->parent]), out);
     if (task->flags & TASK_DEADLOCKED)

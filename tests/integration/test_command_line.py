@@ -8,7 +8,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import PROGRAM, parse_collapsed, python, top
+from harness import PROGRAM, WORKLOADS, parse_collapsed, python, top
 from processes import WAITING_ROOM, dump, facts, family, function_names, functions
 from terminal import Terminal, eventually
 
@@ -272,6 +272,13 @@ def test_dump_shows_tasks_and_their_tree(start, script):
     assert task_lines("--async-aware", "--async-mode", "running") == running
     assert set(task_lines("--async-aware")) == {*running, '        Task "odd\\x1b[2J": waiting'}
     assert 'Task "hog": running, awaited by "parent"' in task_lines()
+
+
+def test_a_dump_shows_one_running_task_for_each_loop(start):
+    pid = start(WORKLOADS / "tasks.py", 200).pid
+    for dumped in (dump(pid) for _ in range(5)):
+        running = {task["id"] for task in dumped["tasks"] if task["running"]}
+        assert running <= {dumped["threads"][0]["task"]}
 
 
 def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(room):
