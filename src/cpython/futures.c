@@ -60,7 +60,7 @@ static void read_c_future(Objects *objects, const Type *type, Witnesses *witness
     }
     uint32_t state = (uint32_t)load_i32(copy.bytes, (size_t)end + (size_t)offsets->state);
     objects->failed = objects->failed || state > FUTURE_FINISHED;
-    future->loop = field(&copy, body + FUTURE_LOOP);
+    future->loop = load_u64(bytes, (size_t)body + FUTURE_LOOP);
     future->is_pending = state == FUTURE_PENDING && future->loop;
     witness_field(witnesses, future->address, copy.bytes, end + offsets->state, sizeof state);
     future->first_callback = field(&copy, body + FUTURE_FIRST_CALLBACK);

@@ -188,6 +188,7 @@ static Reading read_degraded(Tasks *tasks, Address address)
     objects->failed = false;
     reading.first_waiter = (uint32_t)tasks->waiters.found.count;
     tasks->witnesses.of.count = 0;
+    waiters_forget(&tasks->waiters);
     waiters_find(&tasks->waiters, objects, &reading.future, &tasks->witnesses);
     witnesses_check(&tasks->witnesses, tasks->survey->direct);
     bool holds =
@@ -205,6 +206,7 @@ static Reading read_afresh(Tasks *tasks, Address address)
     for (int tries = 0; tries < FRESH_TRIES && !sound; tries++) {
         tasks->witnesses.of.count = 0;
         code_cache_begin_round(tasks->codes, 0);
+        waiters_forget(&tasks->waiters);
         reading = read_task(tasks, address);
         witnesses_check(&tasks->witnesses, survey->direct);
         sound = is_sound(tasks, &reading);
@@ -285,7 +287,7 @@ static void take_once(Tasks *tasks, Tick tick)
     tasks->earlier = tasks->records;
     tasks->records = emptied;
     tasks->records.count = tasks->waiters.found.count = 0;
-    map_clear(&tasks->waiters.completers);
+    waiters_forget(&tasks->waiters);
     code_cache_begin_round(tasks->codes, 0);
 
     Census *census = tasks->census = census_new();

@@ -84,24 +84,37 @@ static void follow_partial(const Search *search, Address partial)
         vec_push(&search->waiters->futures, follow(search, arguments, 0));
 }
 
-/* Adds the object if it is a pending task that waits for `future`, or with 0 for anything. Only
- * what identifies it is witnessed, since it may be busy with other things. */
-static void add_waiter(const Search *search, Address address, Address future)
+/* Whether the object is a pending task that waits for `future`, or with 0 for anything. Only what
+ * identifies it is witnessed, since it may be busy with other things. */
+static bool read_waiter(Waiters *waiters, Objects *objects, Address address, Address future)
 {
-    Objects *objects = search->objects;
-    Buffer *name = &search->waiters->name;
     if (!kind_is_future(object_kind(objects, address)))
-        return;
+        return false;
     Future task;
     future_read(objects, address, NULL, &task);
     if (!task.is_pending || !task.coroutine || (future && task.waits_for != future))
-        return;
+        return false;
+    Witnesses *witnesses = &waiters->last_witnesses;
+    witnesses->of.count = 0;
     if (future)
-        witness_field(search->witnesses, task.slots.waits_for, &future, 0, sizeof future);
-    witness_field(search->witnesses, task.slots.coroutine, &task.coroutine, 0, sizeof(Address));
-    witness_field(search->witnesses, task.slots.name, &task.name, 0, sizeof(Address));
-    task_read_name(objects, &task, search->witnesses, name);
-    vec_push(&search->waiters->found, (Waiter){address, task_id(&task, name)});
+        witness_field(witnesses, task.slots.waits_for, &future, 0, sizeof future);
+    witness_field(witnesses, task.slots.coroutine, &task.coroutine, 0, sizeof(Address));
+    witness_field(witnesses, task.slots.name, &task.name, 0, sizeof(Address));
+    task_read_name(objects, &task, witnesses, &waiters->name);
+    waiters->last = (Waiter){objects->failed ? 0 : address, task_id(&task, &waiters->name)};
+    waiters->last_future = future;
+    return !objects->failed;
+}
+
+static void add_waiter(const Search *search, Address address, Address future)
+{
+    Waiters *waiters = search->waiters;
+    bool is_last = address && address == waiters->last.address && future == waiters->last_future;
+    if (!is_last && !read_waiter(waiters, search->objects, address, future))
+        return;
+    vec_push(&waiters->found, waiters->last);
+    for (size_t at = 0; at < waiters->last_witnesses.of.count; at++)
+        vec_push(&search->witnesses->of, waiters->last_witnesses.of.items[at]);
 }
 
 /* A method of a task wakes it. One of a TaskGroup wakes the group's parent. */
@@ -180,8 +193,15 @@ void waiters_find(Waiters *waiters, Objects *objects, const Future *task, Witnes
     }
 }
 
+void waiters_forget(Waiters *waiters)
+{
+    map_clear(&waiters->completers);
+    waiters->last.address = 0;
+}
+
 void waiters_done(Waiters *waiters)
 {
+    witnesses_done(&waiters->last_witnesses);
     vec_done(&waiters->found);
     map_done(&waiters->completers);
     vec_done(&waiters->futures);

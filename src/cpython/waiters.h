@@ -15,8 +15,15 @@ typedef struct {
     Addresses futures; /* that stand for the task, as gather's does */
     Addresses members;
     Buffer name;
+    /* Siblings lie together, so the last waiter that was read is kept with its witnesses. */
+    Waiter last;
+    Address last_future;
+    Witnesses last_witnesses;
 } Waiters;
 
-/* Appends to `found`, perhaps with repeats. Clear `completers` for each census. */
+/* Appends to `found`, perhaps with repeats. */
 void waiters_find(Waiters *waiters, Objects *objects, const Future *task, Witnesses *witnesses);
+
+/* Call it before each census, and before reading a task again. */
+void waiters_forget(Waiters *waiters);
 void waiters_done(Waiters *waiters);
