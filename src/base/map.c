@@ -13,7 +13,8 @@ uint64_t hash_bytes(uint64_t seed, const void *bytes, size_t size_bytes)
         if (size_bytes - at >= sizeof word)
             memcpy(&word, (const char *)bytes + at, sizeof word);
         else
-            memcpy(&word, (const char *)bytes + at, size_bytes - at);
+            for (size_t last = size_bytes; last > at; last--)
+                word = word << 8 | ((const uint8_t *)bytes)[last - 1];
         hash = hash_word(hash, word);
     }
     return hash;

@@ -115,10 +115,27 @@ static void link_tasks(Census *census)
     free(search.graph.awaited);
 }
 
-static int compare_ids(const void *left, const void *right, void *context)
+/* A radix sort: on ids, which are hashes, it is several times as fast as qsort(). */
+static uint32_t *order_by_id(const Task *tasks, size_t count)
 {
-    const Task *tasks = context;
-    return COMPARE(tasks[*(const uint32_t *)left].id, tasks[*(const uint32_t *)right].id);
+    uint32_t *order = alloc_zeroed(count, sizeof *order);
+    uint32_t *next = alloc_zeroed(count, sizeof *next);
+    for (uint32_t task = 0; task < count; task++)
+        order[task] = task;
+    for (unsigned shift = 0; count && shift < 64; shift += 8) {
+        uint32_t starts[257] = {0};
+        for (size_t task = 0; task < count; task++)
+            starts[(tasks[task].id >> shift & 0xFF) + 1]++;
+        for (size_t digit = 1; digit < 256; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t at = 0; at < count; at++)
+            next[starts[tasks[order[at]].id >> shift & 0xFF]++] = order[at];
+        uint32_t *spare = order;
+        order = next;
+        next = spare;
+    }
+    free(next);
+    return order;
 }
 
 void census_finish(Census *census)
@@ -127,11 +144,7 @@ void census_finish(Census *census)
     vec_trim(&census->awaits);
     vec_trim(&census->names);
     link_tasks(census);
-    census->by_id = alloc_zeroed(census->tasks.count, sizeof *census->by_id);
-    for (uint32_t task = 0; task < census->tasks.count; task++)
-        census->by_id[task] = task;
-    qsort_r(census->by_id, census->tasks.count, sizeof *census->by_id, compare_ids,
-            census->tasks.items);
+    census->by_id = order_by_id(census->tasks.items, census->tasks.count);
 }
 
 Census *census_retain(Census *census)
