@@ -115,16 +115,13 @@ void future_read(Objects *objects, Address address, Witnesses *witnesses, Future
         objects->failed = true;
 }
 
-/* Numbered names differ in their ends. */
+/* Numbered names differ in their ends. A short one brings some of its header along. */
 static void witness_end_of_name(Objects *objects, Address name, Witnesses *witnesses)
 {
     const Layout *layout = objects->layout;
     uint64_t length = object_word(objects, name, layout->string.length);
-    uint64_t size_bytes = MIN(length, sizeof(uint64_t));
-    Address address = name + (Address)layout->string.ascii_data + length - size_bytes;
-    char copy[sizeof(uint64_t)];
-    if (size_bytes && object_copy(objects, address, copy, size_bytes))
-        witness_field(witnesses, address, copy, 0, size_bytes);
+    Address address = name + (Address)layout->string.ascii_data + length - sizeof(uint64_t);
+    witness_word(witnesses, objects, address);
 }
 
 static bool read_text_name(Objects *objects, Address string, Buffer *name)

@@ -35,6 +35,7 @@ static bool add_weak_set(Survey *survey, Address set, size_t limit, Addresses *t
     size_t first = tasks->count;
     bool is_whole = add_set(survey, set, limit, tasks);
     sort_from(tasks, first);
+    /* A block from before a task was listed may show the finished task that had its address. */
     block_cache_clear(&survey->cache);
     objects->failed = false;
     size_t kept = first;

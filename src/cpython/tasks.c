@@ -47,6 +47,7 @@ struct Tasks {
     CodeCache *codes;
     Addresses addresses;
     Records records, earlier;
+    size_t hint; /* for find_record() */
     Witnesses witnesses;
     Waiters waiters;
     Chain chain;
@@ -77,12 +78,16 @@ void tasks_free(Tasks *tasks)
     free(tasks);
 }
 
-static Record *find_record(const Records *records, Address address)
+/* `hint` is the index last found. The next is nearly always that one or its neighbour. */
+static Record *find_record(const Records *records, Address address, size_t *hint)
 {
+    for (size_t at = *hint; at < MIN(*hint + 2, records->count); at++)
+        if (records->items[at].address == address)
+            return &records->items[*hint = at];
     for (size_t low = 0, high = records->count; low < high;) {
         size_t middle = (low + high) / 2;
         if (records->items[middle].address == address)
-            return &records->items[middle];
+            return &records->items[*hint = middle];
         if (records->items[middle].address < address)
             low = middle + 1;
         else
@@ -143,7 +148,7 @@ static Reading read_task(Tasks *tasks, Address address)
     reading.signature = hash_word(reading.task.id + reading.task.stack,
                                   witnesses_hash(&tasks->witnesses, reading.first_witness));
 
-    const Record *earlier = reading.earlier = find_record(&tasks->earlier, address);
+    const Record *earlier = reading.earlier = find_record(&tasks->earlier, address, &tasks->hint);
     if (reading.failed || !reading.future.is_pending ||
         (earlier && earlier->signature == reading.signature))
         tasks->witnesses.of.count = reading.first_witness;
@@ -163,7 +168,7 @@ static Reading read_degraded(Tasks *tasks, Address address)
 {
     Objects *objects = &tasks->survey->objects;
     Reading reading = {.task.flags = TASK_DEGRADED,
-                       .earlier = find_record(&tasks->earlier, address)};
+                       .earlier = find_record(&tasks->earlier, address, &tasks->hint)};
     objects->failed = false;
     future_read(objects, address, NULL, &reading.future);
     reading.future.is_pending =
@@ -270,7 +275,7 @@ static void add_awaits(Tasks *tasks)
         const Record *child = &records->items[awaited];
         for (uint32_t at = child->first_waiter; at < child->end_waiter; at++) {
             Waiter waiter = tasks->waiters.found.items[at];
-            Record *record = find_record(records, waiter.address);
+            Record *record = find_record(records, waiter.address, &tasks->hint);
             if (!record || record->id != waiter.id || record->last_child == awaited + 1)
                 continue;
             record->last_child = awaited + 1;
@@ -295,8 +300,6 @@ static void take_once(Tasks *tasks, Tick tick)
     census->tick = tick;
     bool is_whole =
         task_list_read(survey, tasks->loops, tasks->limit * LISTED_PER_PENDING, addresses);
-    /* A block from before a task was listed may show the finished task that had its address. */
-    block_cache_clear(&survey->cache);
     for (size_t at = 0; at < addresses->count && !census->partial; at += BATCH_TASKS)
         if (!survey->direct->fatal_errno)
             add_batch(tasks, addresses->items + at, MIN(BATCH_TASKS, addresses->count - at));
@@ -307,12 +310,13 @@ static void take_once(Tasks *tasks, Tick tick)
 
 /* Tasks are read one after another and their addresses are reused, so a cycle among tasks that
  * have only just changed may be one that never was. */
-static bool has_new_deadlock(const Tasks *tasks)
+static bool has_new_deadlock(Tasks *tasks)
 {
     for (size_t at = 0; at < tasks->records.count; at++) {
         if (!(tasks->census->tasks.items[at].flags & TASK_DEADLOCKED))
             continue;
-        const Record *earlier = find_record(&tasks->earlier, tasks->records.items[at].address);
+        const Record *earlier =
+            find_record(&tasks->earlier, tasks->records.items[at].address, &tasks->hint);
         if (!earlier || earlier->signature != tasks->records.items[at].signature)
             return true;
     }

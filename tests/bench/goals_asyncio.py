@@ -62,13 +62,15 @@ def bench_task_shares():
     for version, loop in (TACHYON_VERSION, "asyncio"), ("web", "uvloop"):
         with target(TARGETS / "loop_work.py", "shares", loop, version=version) as process:
             stacks, _ = sample(process.pid, 3, "--async-aware")
+            print(file=process.stdin, flush=True)
+            real = 100 * float(process.stdout.readline())
         samples = Counter()
         for stack, count in stacks.items():
             samples.update(
                 {name: count for name in ("heavy", "light") if f"<task>:{name}:0" in stack}
             )
-        error = abs(100 * samples["heavy"] / samples.total() - 75)
-        report(f"{loop}: error", error, "points", at_most=2)
+        error = abs(100 * samples["heavy"] / samples.total() - real)
+        report(f"{loop}: error against a real {real:.1f}%", error, "points", at_most=2)
 
 
 def key_ms(pid):
