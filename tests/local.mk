@@ -46,6 +46,10 @@ sanitized/Makefile:
 thread-sanitized/Makefile:
 	$(configure_sanitized) CFLAGS='-O0 -g -fsanitize=thread'
 
+# Sanitizers make the optimizer slow, so CI passes -O0 for the code that need not keep time.
+cold_objects = src/cli/%.o src/export/%.o src/session/%.o tests/%.o tui/%.o
+$(cold_objects): CFLAGS += $(COLD_CFLAGS)
+
 check-sanitized: all sanitized/Makefile
 	$(srcdir)/tests/fail-on-reports $(MAKE) -C sanitized check
 
