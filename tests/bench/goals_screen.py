@@ -40,19 +40,16 @@ def screen_cpu_percent(terminal, seconds):
 def wait_for_a_full_history(terminal):
     """Until the Health page says that the history is shorter than the run."""
     terminal.type("d")
-    while True:
+    for _ in range(90):
         time.sleep(1)
         terminal.output.clear()
         terminal.redraw()
         terminal.wait_for("within")
-        kept = re.search(
-            r"the last ([\d.]+) s of ([\d.]+) s", terminal.output.decode(errors="ignore")
-        )
-        if not kept:
-            raise RuntimeError("the history did not fill in 100 s")
-        if float(kept[2]) - float(kept[1]) > 0.9:
+        kept = re.search(rb"the last ([\d.]+) (m?)s of ([\d.]+) s", terminal.output)
+        if kept and float(kept[3]) - float(kept[1]) / (1000 if kept[2] else 1) > 0.9:
             terminal.type("d")
             return
+    raise RuntimeError("the history did not fill in 90 s")
 
 
 def bench_screen_stacks():
