@@ -79,7 +79,8 @@ def test_a_full_disk_ends_a_recording_that_still_opens(small_disk):
     target, disk = small_disk
     recording = disk / "run.ttop"
     with attached("--binary", "-o", "run.ttop", target.pid, cwd=disk) as process:
-        eventually(lambda: recording.exists() and recording.stat().st_size > 1000)
+        replay = [PROGRAM, "replay", "--collapsed", "-o-", recording]
+        eventually(lambda: b":step_" in subprocess.run(replay, capture_output=True).stdout)
         fill(disk)
         status, errors = ending(process)
     assert status == 1
