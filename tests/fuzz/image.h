@@ -31,8 +31,7 @@ static inline void read_everything(const Process *process, const Runtime *runtim
     Loops *loops = loops_new(&survey);
     Tasks *tasks = tasks_new(&survey, loops, symbols, 1000);
     loops_update(loops, &survey);
-    bool changed;
-    census_release(tasks_take_census(tasks, (Tick){0}, &changed));
+    census_release(tasks_take_census(tasks, (Tick){0}));
 
     Watch watch;
     watch_init(&watch, process, runtime, memory, symbols,
