@@ -6,12 +6,12 @@
 
 enum {
     CACHE_BYTES = 6 << 20, /* past this, the code that was not met lately is forgotten */
-    LATELY_ROUNDS = 16,
-    /* Through 3.11, a code object's contents are compared each time that its age doubles, and at
-     * least this often. */
-    CONTENTS_ROUNDS = 256,
-    /* In a program that frees code, they are compared at every round until it is this old. */
-    YOUTH_ROUNDS = 4096,
+    LATELY_ROUNDS = 64,
+    /* Code is checked less closely once its youth is over, which takes longer in a program that
+     * frees code. Through 3.11 its contents are then compared only now and again. */
+    YOUTH_ROUNDS = 512,
+    LONG_YOUTH_ROUNDS = 8192,
+    CONTENTS_ROUNDS = 128,
 };
 
 struct CodeCache {
@@ -98,15 +98,28 @@ uint64_t code_cache_generation(const CodeCache *cache)
     return cache->generation;
 }
 
+static bool is_settled(const CodeCache *cache, const Code *code)
+{
+    uint64_t youth = cache->has_seen_reuse ? LONG_YOUTH_ROUNDS : YOUTH_ROUNDS;
+    return !code->is_generated && cache->round - code->first_round >= youth;
+}
+
+size_t code_cache_count_settled(const CodeCache *cache, const RawFrame *frames, size_t count)
+{
+    for (size_t at = 0; at < count; at++) {
+        if (frames[at].owner == OWNER_ENTRY || (at && frames[at].code == frames[at - 1].code))
+            continue;
+        const Code *code = find(cache, frames[at].code);
+        if (!code || !is_settled(cache, code))
+            return at;
+    }
+    return count;
+}
+
 static bool contents_are_due(const CodeCache *cache, const Code *code)
 {
-    if (cache->loader.layout->code.version != ABSENT)
-        return false;
-    if (code->is_generated || !code->contents_round ||
-        (cache->has_seen_reuse && cache->round - code->first_round < YOUTH_ROUNDS))
-        return true;
-    return cache->round - code->contents_round >=
-           MIN(code->contents_round - code->first_round, CONTENTS_ROUNDS);
+    return cache->loader.layout->code.version == ABSENT &&
+           (!is_settled(cache, code) || cache->round - code->contents_round >= CONTENTS_ROUNDS);
 }
 
 static void queue_check(CodeCache *cache, Code *code)
@@ -123,20 +136,6 @@ static void queue_check(CodeCache *cache, Code *code)
         vec_push(&cache->ranges, code->contents[at]);
 }
 
-static void read_queued(CodeCache *cache, Memory *memory)
-{
-    size_t size_bytes = 0;
-    for (size_t at = 0; at < cache->ranges.count; at++)
-        size_bytes += cache->ranges.items[at].size_bytes;
-    vec_reserve(&cache->bytes, size_bytes);
-    char *into = cache->bytes.items;
-    for (size_t at = 0; at < cache->ranges.count; at++) {
-        cache->ranges.items[at].into = into;
-        into += cache->ranges.items[at].size_bytes;
-    }
-    memory->read(memory, cache->ranges.items, cache->ranges.count);
-}
-
 static uint64_t hash_contents(const Range *ranges)
 {
     uint64_t hash = 0;
@@ -149,7 +148,7 @@ static void run_checks(CodeCache *cache, Memory *memory)
 {
     if (cache->checking.count == 0)
         return;
-    read_queued(cache, memory);
+    memory_read_packed(memory, cache->ranges.items, cache->ranges.count, &cache->bytes);
     bool has_seen_reuse = cache->has_seen_reuse;
     const Range *range = cache->ranges.items;
     for (size_t at = 0; at < cache->checking.count; at++) {
@@ -200,7 +199,7 @@ static Code *load(CodeCache *cache, Memory *memory, Address address)
     if (contents_are_due(cache, code)) {
         for (size_t at = 0; at < CODE_CONTENTS; at++)
             vec_push(&cache->ranges, code->contents[at]);
-        read_queued(cache, memory);
+        memory_read_packed(memory, cache->ranges.items, cache->ranges.count, &cache->bytes);
         code->contents_hash = hash_contents(cache->ranges.items);
         code->contents_round = cache->round;
         cache->ranges.count = 0;

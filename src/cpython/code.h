@@ -31,6 +31,9 @@ uint64_t code_cache_generation(const CodeCache *cache);
  * each. Returns a number that changes whenever the cache has had to forget something. */
 uint64_t code_cache_check(CodeCache *cache, Memory *memory, const RawFrame *frames, size_t count);
 
+/* How many of the first frames run code that is from a file and has lasted a good while. */
+size_t code_cache_count_settled(const CodeCache *cache, const RawFrame *frames, size_t count);
+
 typedef enum {
     INSTRUCTION_OTHER,
     INSTRUCTION_PLAIN,   /* calls nothing, but for a finalizer or a signal handler */

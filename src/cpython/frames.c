@@ -9,7 +9,8 @@ enum {
     CHUNK_DATA = 24,
     SMALLEST_CHUNK_BYTES = 16 << 10,
     LARGEST_VIEW_BYTES = 256 << 10,
-    /* Fetched past the top, so that a slightly deeper stack is no surprise. */
+    PAGE_BYTES = 4096,
+    /* Fetched past the top, within its page, so that a slightly deeper stack is no surprise. */
     CHUNK_MARGIN_BYTES = 512,
     REJOIN_FRAMES = 8,
 };
@@ -82,14 +83,15 @@ static void view_chunks(Prefetch *prefetch, StackTop *top)
             return;
         if (used_bytes <= MIN(size_bytes, LARGEST_VIEW_BYTES))
             prefetch_view(prefetch, chunk,
-                          MIN(size_bytes, round_up(used_bytes + CHUNK_MARGIN_BYTES, 256)));
+                          MIN(round_up(used_bytes + 1, PAGE_BYTES),
+                              MIN(size_bytes, round_up(used_bytes + CHUNK_MARGIN_BYTES, 256))));
         if (!previous && used_bytes > CHUNK_DATA + 8)
             top->first_slot = chunk + CHUNK_DATA + 8;
         chunk = previous;
     }
 }
 
-static bool is_as_known(const Layout *layout, const char *copy, const RawFrame *known)
+bool frame_is_as_known(const Layout *layout, const char *copy, const RawFrame *known)
 {
     if (load_u64(copy, (size_t)layout->frame.previous) != known->previous)
         return false;
@@ -111,7 +113,7 @@ static size_t count_unchanged(const Layout *layout, Prefetch *prefetch, const Fr
             frame->address - glimpse.start + header_bytes > glimpse.size_bytes)
             glimpse = prefetch_glimpse(prefetch, frame->address, header_bytes);
         if (!glimpse.bytes ||
-            !is_as_known(layout, glimpse.bytes + (frame->address - glimpse.start), frame))
+            !frame_is_as_known(layout, glimpse.bytes + (frame->address - glimpse.start), frame))
             break;
     }
     return count;

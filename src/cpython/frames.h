@@ -37,6 +37,9 @@ typedef struct {
 size_t frame_header_bytes(const Layout *layout);
 RawFrame frame_decode(const Layout *layout, Address address, const void *copy);
 
+/* As frame_same(), without decoding the copy. */
+bool frame_is_as_known(const Layout *layout, const char *copy, const RawFrame *known);
+
 static inline bool frame_same_call(const RawFrame *left, const RawFrame *right)
 {
     return left->address == right->address && left->code == right->code &&

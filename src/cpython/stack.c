@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+enum { ALWAYS_CHECKED = 2, FULL_CHECK_EVERY = 16 };
+
 /* What failed to be read is never carried over to the next tick. */
 static const Flaws PASSING_FLAWS =
     FLAW(UNREADABLE_FRAME) | FLAW(UNKNOWN_FUNCTION) | FLAW(UNKNOWN_FILE) | FLAW(UNKNOWN_LINE);
@@ -97,6 +99,27 @@ static size_t common_frames(const FrameChain *left, const FrameChain *right)
     return count;
 }
 
+/* Checking costs a range for each function, so settled code is checked less often where its frame
+ * has not changed and lies well beneath the leaf. */
+static uint64_t check_code(ThreadStack *stack, CodeCache *codes, Memory *memory, FrameChain *chain,
+                           size_t unchanged)
+{
+    vec_reserve(chain, 1);
+    uint64_t generation = code_cache_generation(codes);
+    if (generation && generation == stack->code_generation)
+        return code_cache_check(codes, memory, chain->items + unchanged, chain->count - unchanged);
+    stack->settled_count = MIN(stack->settled_count, unchanged);
+    size_t trusted = MIN(stack->settled_count, chain->count - MIN(chain->count, ALWAYS_CHECKED));
+    if (generation || ++stack->checks % FULL_CHECK_EVERY == 0)
+        trusted = 0;
+    uint64_t epoch =
+        code_cache_check(codes, memory, chain->items + trusted, chain->count - trusted);
+    if (!trusted && !generation)
+        stack->settled_count = code_cache_count_settled(codes, chain->items, chain->count);
+    stack->code_generation = generation;
+    return epoch;
+}
+
 bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *memory,
                          FrameChain *chain, ChainEnds ends)
 {
@@ -105,12 +128,7 @@ bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *mem
     stack->kept_callers =
         chain->count == stack->chain.count && kept + 1 >= chain->count &&
         (!chain->count || frame_same_call(vec_last(chain), vec_last(&stack->chain)));
-    uint64_t generation = code_cache_generation(stacker->codes);
-    size_t checked = generation && generation == stack->code_generation ? kept : 0;
-    stack->code_generation = generation;
-    vec_reserve(chain, 1);
-    uint64_t epoch =
-        code_cache_check(stacker->codes, memory, chain->items + checked, chain->count - checked);
+    uint64_t epoch = check_code(stack, stacker->codes, memory, chain, kept);
     if (epoch != stack->code_epoch || ends == CHAIN_LACKS_ROOT || stack->ends == CHAIN_LACKS_ROOT)
         kept = 0;
     size_t python_frames = chain->count > STACK_LIMIT ? count_python_frames(chain) : 0;

@@ -32,8 +32,9 @@ typedef struct {
     VEC(Level) levels;       /* one for each of `chain` */
     VEC(LiveFrame) visible;  /* the frames that Python itself would show */
     VEC(uint32_t) positions; /* for each of `visible`, the frames beneath it in the stack */
-    uint64_t code_epoch, code_generation;
-    bool kept_callers; /* the last update changed at most the position of the leaf */
+    uint64_t code_epoch, code_generation, checks;
+    size_t settled_count; /* of the first frames, at the last full check */
+    bool kept_callers;    /* the last update changed at most the position of the leaf */
     StackId stack;
     Flaws flaws;
 } ThreadStack;

@@ -17,7 +17,7 @@ enum {
     OPEN_PROBES = 32,
     FEW_THREADS = 8,
     /* A holder that moves is running. One that stands still may be in C, or blocked. */
-    HOLDER_STILL_TICKS = 2,
+    HOLDER_STILL_TICKS = 3,
 };
 
 bool activity_holds_gil(const Watch *watch, const WatchedThread *thread)

@@ -5,6 +5,7 @@
 #include "base/vec.h"
 
 #define SPIN_INTERVAL_NS (25 * NS_PER_US) /* at such rates a sleep costs more than the wait */
+#define SHORT_SLEEP_NS (10 * NS_PER_MS)   /* not worth the cost of being able to end it */
 #define LONG_GAP_NS (20 * NS_PER_MS)
 
 enum { LONG_GAP_INTERVALS = 4 };
@@ -21,8 +22,10 @@ int64_t pace_wait(const Pace *pace, Worker *worker, int64_t earliest_ns)
         int64_t now_ns = clock_now_ns();
         if (now_ns >= due_ns)
             return now_ns;
-        if (pace->interval_ns > SPIN_INTERVAL_NS || earliest_ns)
+        if (due_ns - now_ns > SHORT_SLEEP_NS)
             worker_sleep_until(worker, due_ns);
+        else if (pace->interval_ns > SPIN_INTERVAL_NS || earliest_ns)
+            clock_sleep_until(due_ns);
     }
     return 0;
 }

@@ -8,7 +8,7 @@
 #include "sampler/method.h"
 #include "sampler/pace.h"
 
-#define CHECK_GAP_NS (50 * NS_PER_MS) /* between checks that the process is still the same */
+#define CHECK_GAP_NS (250 * NS_PER_MS) /* between checks that the process is still the same */
 
 enum {
     FIRST_RING_BYTES = 1 << 20,

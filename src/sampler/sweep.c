@@ -5,16 +5,24 @@ enum {
     FEW_THREADS = 8, /* these are simply read */
     BATCH_RANGES = 512,
     JOIN_GAP_BYTES = 1024,
+    SEARCH_BATCH = 32,
+    MOST_SOUGHT = 8,
+    SEARCH_REST = 8, /* sweeps after a search that failed */
 };
 
+static Range state_range(const Watch *watch, const WatchedThread *thread)
+{
+    return (Range){.address = thread->state.entry.address,
+                   .size_bytes = thread_state_bytes(&watch->runtime.layout)};
+}
+
 /* Adds the thread state and the frames, joining frames that lie close. Entry frames are left out:
- * they cannot change unless their neighbours do. Each range's `into` is set later. */
+ * they cannot change unless their neighbours do. */
 static void add_ranges(Watch *watch, const WatchedThread *thread)
 {
     const Layout *layout = &watch->runtime.layout;
     size_t header_bytes = frame_header_bytes(layout);
-    vec_push(&watch->ranges, (Range){.address = thread->state.entry.address,
-                                     .size_bytes = thread_state_bytes(layout)});
+    vec_push(&watch->ranges, state_range(watch, thread));
     size_t first = watch->ranges.count;
     for (size_t at = 0; at < thread->stack.chain.count; at++) {
         const RawFrame *frame = &thread->stack.chain.items[at];
@@ -28,20 +36,6 @@ static void add_ranges(Watch *watch, const WatchedThread *thread)
             vec_push(&watch->ranges,
                      (Range){.address = frame->address, .size_bytes = header_bytes});
     }
-}
-
-static void read_ranges(Watch *watch)
-{
-    size_t size_bytes = 0;
-    for (size_t at = 0; at < watch->ranges.count; at++)
-        size_bytes += watch->ranges.items[at].size_bytes;
-    vec_reserve(&watch->bytes, size_bytes);
-    char *into = watch->bytes.items;
-    for (size_t at = 0; at < watch->ranges.count; at++) {
-        watch->ranges.items[at].into = into;
-        into += watch->ranges.items[at].size_bytes;
-    }
-    watch->memory->read(watch->memory, watch->ranges.items, watch->ranges.count);
 }
 
 /* Takes the thread's ranges from `*next`, in the order that add_ranges() gave them. */
@@ -63,8 +57,7 @@ static bool is_unmoved(Watch *watch, WatchedThread *thread, const Range **next)
         if (*next == first || known->address - range->address >= range->size_bytes)
             range = (*next)++;
         const char *copy = (const char *)range->into + (known->address - range->address);
-        RawFrame frame = frame_decode(layout, known->address, copy);
-        same = same && range->ok && frame_same(&frame, known);
+        same = same && range->ok && frame_is_as_known(layout, copy, known);
     }
     return same;
 }
@@ -98,10 +91,57 @@ void sweep_threads(Watch *watch)
                 add_ranges(watch, threads[end]);
         if (watch->ranges.count == 0)
             continue;
-        read_ranges(watch);
+        memory_read_packed(watch->memory, watch->ranges.items, watch->ranges.count, &watch->bytes);
         const Range *next = watch->ranges.items;
         for (size_t at = first; at < end; at++)
             if (is_unread(watch, threads[at]) && !is_unmoved(watch, threads[at], &next))
                 reader_read_thread(watch, threads[at]);
     }
+}
+
+/* Looks at thread states alone, a few at a time, on from where the last search ended. */
+static uint64_t find_movers(Watch *watch, uint64_t sought)
+{
+    const Layout *layout = &watch->runtime.layout;
+    size_t count = watch->threads.count;
+    size_t from = watch->search_cursor + count - SEARCH_BATCH / 2 % count;
+    uint64_t found = 0;
+    for (size_t done = 0; done < count && found < sought; done += SEARCH_BATCH) {
+        watch->ranges.count = 0;
+        for (size_t at = done; at < MIN(done + SEARCH_BATCH, count); at++)
+            vec_push(&watch->ranges, state_range(watch, watch->threads.items[(from + at) % count]));
+        memory_read_packed(watch->memory, watch->ranges.items, watch->ranges.count, &watch->bytes);
+        for (size_t at = 0; at < watch->ranges.count; at++) {
+            const Range *range = &watch->ranges.items[at];
+            WatchedThread *thread = watch->threads.items[(from + done + at) % count];
+            ThreadState state = thread_state_decode(layout, range->address, range->into);
+            if (!is_unread(watch, thread) ||
+                (range->ok && thread_state_same(&state, &thread->state)))
+                continue;
+            bool was_whole = thread->stack.ends == CHAIN_WHOLE;
+            reader_read_thread(watch, thread);
+            if (was_whole && thread->moved && !thread->is_gone) {
+                watch->search_cursor = (from + done + at) % count;
+                found++;
+            }
+        }
+    }
+    return found;
+}
+
+void sweep_for_holders(Watch *watch, uint64_t sought)
+{
+    const WatchedInterpreter *interpreter = watch->interpreters.items[0];
+    if (watch->search_rest) {
+        watch->search_rest--;
+    } else if (watch->threads.count > SEARCH_BATCH && sought <= MOST_SOUGHT) {
+        InterpreterState after;
+        if (find_movers(watch, sought) < sought)
+            watch->search_rest = SEARCH_REST;
+        else if (interpreter_state_read(&watch->runtime.layout, watch->memory,
+                                        interpreter->entry.address, interpreter->gil, &after) &&
+                 after.switch_number == interpreter->now.switch_number)
+            return;
+    }
+    sweep_threads(watch);
 }

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 
 /* A new thread takes the GIL before it runs, which we notice. These find the others. */
-#define LISTING_GAP_NS (50 * NS_PER_MS)
+#define LISTING_GAP_NS (100 * NS_PER_MS)
 #define LISTING_GAP_WITHOUT_GIL_NS (2 * NS_PER_MS)
 
 enum { FOCUS_TURN_TICKS = 256 };
@@ -69,10 +69,12 @@ static bool read_those_that_ran(Watch *watch)
 {
     const WatchedInterpreter *interpreter = watch->interpreters.items[0];
     uint64_t switches = interpreter->now.switch_number - interpreter->before.switch_number;
-    if (switches > 1 || interpreter->is_unread)
-        sweep_threads(watch);
     reader_read_thread(watch, watch_find_thread(watch, interpreter->before.last_holder));
     reader_read_thread(watch, watch_find_thread(watch, interpreter->now.last_holder));
+    if (interpreter->is_unread)
+        sweep_threads(watch);
+    else if (switches > 1)
+        sweep_for_holders(watch, switches - 1);
     return switches || interpreter->now.last_holder != interpreter->before.last_holder;
 }
 

@@ -91,6 +91,8 @@ typedef struct {
     uint64_t listing;
     int64_t listed_ns;
     uint64_t swept_tick;
+    size_t search_cursor;
+    unsigned search_rest;
     bool list_is_stale; /* some thread's link is known to have changed */
     bool has_too_many_threads;
     uint64_t degraded_tick; /* the last at which some reading failed in part */
@@ -142,6 +144,10 @@ void reader_read_thread(Watch *watch, WatchedThread *thread);
 
 /* Reads, of the threads that this tick has not, each one that has moved. */
 void sweep_threads(Watch *watch);
+
+/* Likewise, when at most `sought` of them can have held the GIL. Finding that many that have moved
+ * proves that the rest have not, and is often far cheaper than checking them all. */
+void sweep_for_holders(Watch *watch, uint64_t sought);
 
 /* roster.c */
 

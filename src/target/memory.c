@@ -62,3 +62,15 @@ bool memory_read_word(Memory *memory, Address address, uint64_t *word)
     *word = 0;
     return false;
 }
+
+bool memory_read_packed(Memory *memory, Range *ranges, size_t count, Buffer *bytes)
+{
+    bytes->count = 0;
+    for (size_t at = 0; at < count; at++)
+        bytes->count += ranges[at].size_bytes;
+    vec_reserve(bytes, bytes->count);
+    char *into = bytes->items;
+    for (size_t at = 0; at < count; into += ranges[at++].size_bytes)
+        ranges[at].into = into;
+    return memory->read(memory, ranges, count);
+}

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/types.h>
 
+#include "base/buffer.h"
+
 typedef uint64_t Address; /* in the target: never dereferenced */
 
 typedef struct {
@@ -30,6 +32,9 @@ Memory memory_of_process(pid_t pid);
 
 bool memory_read(Memory *memory, Address address, void *into, size_t size_bytes);
 bool memory_read_word(Memory *memory, Address address, uint64_t *word); /* 0 on failure */
+
+/* Reads the ranges into `bytes`, one after another, and sets each one's `into`. */
+bool memory_read_packed(Memory *memory, Range *ranges, size_t count, Buffer *bytes);
 
 /* Fields of a structure that has been copied. */
 static inline uint64_t load_u64(const void *copy, size_t offset)
