@@ -2,20 +2,22 @@
  *
  * Asking the kernel about a thread costs more than reading its stack, so it is asked only about
  * the threads whose answer may have changed, and the less often the longer one has slept. */
+#include <unistd.h>
+
 #include "base/clock.h"
 #include "sampler/watch.h"
 
 #define SHORTEST_GAP_NS (200 * NS_PER_US)
-#define LONGEST_GAP_NS NS_PER_S
 #define WAITER_GAP_NS (20 * NS_PER_MS)
-#define LATELY_NS (2 * NS_PER_S)
+#define SLEEPER_PROBE_NS (500 * NS_PER_US) /* one probe of a lively sleeper is earned so often */
+#define DORMANT_PROBE_NS (10 * NS_PER_MS)  /* and one of any other */
+#define DORMANT_GAP_NS NS_PER_S
 
 enum {
+    /* Lively threads are those that run or wait, and the sleepers that did so last. */
+    LIVELY_THREADS = 32,
     SLEEP_TO_GAP = 8, /* a sleeper is asked again after this fraction of its sleep so far */
     PROBES_A_TICK = 8,
-    DORMANT_PROBES_A_TICK = 1,
-    OPEN_PROBES = 32,
-    FEW_THREADS = 8,
     /* A holder that moves is running. One that stands still may be in C, or blocked. */
     HOLDER_STILL_TICKS = 3,
 };
@@ -71,12 +73,29 @@ static bool is_runnable_waiter(const WatchedThread *thread)
            vec_last(&thread->stack.visible)->instruction == INSTRUCTION_PLAIN;
 }
 
+static bool is_asleep(const WatchedThread *thread)
+{
+    return thread->activity != THREAD_RUNNING && !thread->wants_gil;
+}
+
+static void enliven(Watch *watch, WatchedThread *thread)
+{
+    if (!thread->is_lively)
+        vec_push(&watch->lively, thread);
+    thread->is_lively = true;
+}
+
+static void note_activity(Watch *watch, WatchedThread *thread)
+{
+    thread->active_ns = watch->now_ns;
+    enliven(watch, thread);
+}
+
 static void probe(Watch *watch, WatchedThread *thread)
 {
     const Layout *layout = &watch->runtime.layout;
     bool was_open = thread->probe_fd >= 0;
-    bool keep = watch->now_ns - thread->active_ns < LATELY_NS &&
-                (was_open || watch->open_probes < OPEN_PROBES);
+    bool keep = thread->is_lively && (was_open || watch->open_probes < LIVELY_THREADS);
     Probe result =
         thread_probe(watch->process, thread->tid, watch->sees_futexes, &thread->probe_fd, keep);
     watch->open_probes = watch->open_probes - was_open + (thread->probe_fd >= 0);
@@ -93,8 +112,8 @@ static void probe(Watch *watch, WatchedThread *thread)
     thread->activity = result.activity;
     thread->wants_gil = wants_gil;
     thread->probed_ns = watch->now_ns;
-    if (result.activity == THREAD_RUNNING || wants_gil)
-        thread->active_ns = watch->now_ns;
+    if (!is_asleep(thread))
+        note_activity(watch, thread);
 }
 
 /* For a thread that was read at this tick. */
@@ -105,7 +124,9 @@ static void update_read_thread(Watch *watch, WatchedThread *thread, bool is_firs
     find_tid(watch, thread);
     bool has_run = thread->holds_gil || held_gil || (thread->moved && thread->probed_ns);
     if (has_run)
-        thread->active_ns = watch->now_ns;
+        note_activity(watch, thread);
+    else if (!thread->probed_ns && watch->lively.count < LIVELY_THREADS)
+        enliven(watch, thread);
     if (thread->holds_gil && (!held_gil || thread->still_ticks < HOLDER_STILL_TICKS) &&
         !is_first_tick) {
         thread->activity = THREAD_RUNNING;
@@ -117,40 +138,71 @@ static void update_read_thread(Watch *watch, WatchedThread *thread, bool is_firs
     }
 }
 
-static bool is_due(const Watch *watch, const WatchedThread *thread, bool is_dormant)
+static bool is_due(const Watch *watch, const WatchedThread *thread)
 {
     const WatchedInterpreter *interpreter = thread->interpreter;
     int64_t age_ns = watch->now_ns - thread->probed_ns;
     if (!thread->tid || age_ns < SHORTEST_GAP_NS)
         return false;
-    if (thread->activity == THREAD_RUNNING)
-        return true;
     if (thread->wants_gil) /* and goes on wanting it until it has had a turn */
         return age_ns >= WAITER_GAP_NS ||
                interpreter->now.switch_number - interpreter->before.switch_number > 1;
-    if (!is_dormant && interpreter->waiting_changed_ns > thread->probed_ns)
-        return true;
-    return age_ns >= MIN((watch->now_ns - thread->active_ns) / SLEEP_TO_GAP, LONGEST_GAP_NS);
+    return !is_asleep(thread) || interpreter->waiting_changed_ns > thread->probed_ns ||
+           age_ns >= MIN((watch->now_ns - thread->active_ns) / SLEEP_TO_GAP, DORMANT_GAP_NS);
 }
 
-/* Goes round the threads from where the last tick's budget ran out. */
-static void probe_those_due(Watch *watch)
+/* Goes round them from where the last tick's budget ran out. */
+static void probe_lively(Watch *watch)
 {
-    size_t count = watch->threads.count;
-    unsigned left = PROBES_A_TICK;
-    unsigned dormant_left = DORMANT_PROBES_A_TICK;
-    size_t at = watch->probe_cursor;
-    for (size_t seen = 0; seen < count && left; seen++, at++) {
-        at = at < count ? at : 0;
-        WatchedThread *thread = watch->threads.items[at];
-        bool is_dormant = count > FEW_THREADS && watch->now_ns - thread->active_ns > LATELY_NS;
-        if ((is_dormant && !dormant_left) || !is_due(watch, thread, is_dormant))
+    size_t count = watch->lively.count;
+    size_t from = watch->lively_cursor;
+    watch->sleepers_paid_ns =
+        MAX(watch->sleepers_paid_ns, watch->now_ns - PROBES_A_TICK * SLEEPER_PROBE_NS);
+    for (size_t seen = 0, left = PROBES_A_TICK; seen < count && left; seen++) {
+        WatchedThread *thread = watch->lively.items[(from + seen) % count];
+        if (!is_due(watch, thread) ||
+            (is_asleep(thread) && watch->sleepers_paid_ns > watch->now_ns))
             continue;
+        watch->sleepers_paid_ns += is_asleep(thread) ? SLEEPER_PROBE_NS : 0;
         probe(watch, thread);
+        watch->lively_cursor = (from + seen + 1) % count;
         left--;
-        dormant_left -= is_dormant;
     }
-    watch->probe_cursor = at;
+}
+
+static void probe_one_dormant(Watch *watch)
+{
+    if (watch->threads.count == watch->lively.count || watch->now_ns < watch->dormant_due_ns)
+        return;
+    watch->dormant_due_ns = watch->now_ns + DORMANT_PROBE_NS;
+    WatchedThread *thread = watch->threads.items[watch->dormant_cursor++ % watch->threads.count];
+    if (thread->tid && !thread->is_lively && watch->now_ns - thread->probed_ns >= DORMANT_GAP_NS)
+        probe(watch, thread);
+}
+
+void activity_forget(Watch *watch, WatchedThread *thread)
+{
+    for (size_t at = 0; thread->is_lively && at < watch->lively.count; at++)
+        if (watch->lively.items[at] == thread)
+            watch->lively.items[at] = watch->lively.items[--watch->lively.count];
+    thread->is_lively = false;
+    if (thread->probe_fd >= 0) {
+        close(thread->probe_fd);
+        thread->probe_fd = -1;
+        watch->open_probes--;
+    }
+}
+
+static void retire_longest_sleeper(Watch *watch)
+{
+    WatchedThread *longest = NULL;
+    for (size_t at = 0; at < watch->lively.count; at++) {
+        WatchedThread *thread = watch->lively.items[at];
+        if (is_asleep(thread) && (!longest || thread->active_ns < longest->active_ns))
+            longest = thread;
+    }
+    if (longest)
+        activity_forget(watch, longest);
 }
 
 void activity_update(Watch *watch, bool is_first_tick)
@@ -164,6 +216,9 @@ void activity_update(Watch *watch, bool is_first_tick)
         update_read_thread(watch, watch->touched.items[at], is_first_tick);
     if (watch->now_ns - watch->probed_ns >= SHORTEST_GAP_NS) {
         watch->probed_ns = watch->now_ns;
-        probe_those_due(watch);
+        probe_lively(watch);
+        probe_one_dormant(watch);
+        if (watch->lively.count > LIVELY_THREADS)
+            retire_longest_sleeper(watch);
     }
 }

@@ -1,7 +1,5 @@
 /* Keeping the lists of interpreters and threads. A known thread's link is taken from its last
  * reading, so only new threads cost a read. */
-#include <unistd.h>
-
 #include "sampler/watch.h"
 
 static void untouch(Watch *watch, const WatchedThread *thread)
@@ -27,10 +25,7 @@ static void remove_thread(Watch *watch, size_t position)
         thread->interpreter->collector = NULL;
     if (thread->is_published)
         vec_push(&watch->ended_slots, thread->published.slot);
-    if (thread->probe_fd >= 0) {
-        close(thread->probe_fd);
-        watch->open_probes--;
-    }
+    activity_forget(watch, thread);
     thread_stack_done(&thread->stack);
     vec_done(&thread->plan.spans);
     free(thread);

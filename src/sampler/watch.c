@@ -54,6 +54,7 @@ void watch_done(Watch *watch)
     vec_done(&watch->threads);
     vec_done(&watch->plan.spans);
     vec_done(&watch->touched);
+    vec_done(&watch->lively);
     vec_done(&watch->free_slots);
     vec_done(&watch->ended_slots);
     vec_done(&watch->walked);

@@ -49,6 +49,7 @@ struct WatchedThread {
 
     bool holds_gil, wants_gil;
     Activity activity;
+    bool is_lively;
     int probe_fd;
     int64_t probed_ns, active_ns;
 
@@ -98,7 +99,9 @@ typedef struct {
     uint64_t degraded_tick; /* the last at which some reading failed in part */
 
     int64_t probed_ns;
-    size_t probe_cursor;
+    VEC(WatchedThread *) lively; /* those that are probed often */
+    size_t lively_cursor, dormant_cursor;
+    int64_t sleepers_paid_ns, dormant_due_ns;
     unsigned open_probes;
 
     VEC(WatchedThread *) touched; /* those whose sample may differ from the published one */
@@ -160,6 +163,8 @@ void roster_clear(Watch *watch);
 /* Finds who holds the GIL, who waits for it, and who is on a CPU. */
 void activity_update(Watch *watch, bool is_first_tick);
 bool activity_holds_gil(const Watch *watch, const WatchedThread *thread);
+
+void activity_forget(Watch *watch, WatchedThread *thread);
 
 /* collector.c */
 
