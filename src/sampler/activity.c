@@ -35,6 +35,15 @@ bool activity_holds_gil(const Watch *watch, const WatchedThread *thread)
     return holder && holder->state.entry.pthread_id == thread->state.entry.pthread_id;
 }
 
+static void close_probe(Watch *watch, WatchedThread *thread)
+{
+    if (thread->probe_fd < 0)
+        return;
+    close(thread->probe_fd);
+    thread->probe_fd = -1;
+    watch->open_probes--;
+}
+
 /* A thread state can be made by one thread for another, which puts its own id there later. */
 static void find_tid(Watch *watch, WatchedThread *thread)
 {
@@ -43,6 +52,7 @@ static void find_tid(Watch *watch, WatchedThread *thread)
     if (thread->tid && thread->tid_of == owner)
         return;
     pid_t own_tid = thread_own_tid(&watch->tid_finder, watch->process, watch->memory, entry);
+    close_probe(watch, thread);
     thread->tid = own_tid ? process_map_tid(watch->process, own_tid) : 0;
     thread->tid_of = owner;
     if (thread->tid && watch->surveyor)
@@ -186,11 +196,7 @@ void activity_forget(Watch *watch, WatchedThread *thread)
         if (watch->lively.items[at] == thread)
             watch->lively.items[at] = watch->lively.items[--watch->lively.count];
     thread->is_lively = false;
-    if (thread->probe_fd >= 0) {
-        close(thread->probe_fd);
-        thread->probe_fd = -1;
-        watch->open_probes--;
-    }
+    close_probe(watch, thread);
 }
 
 static void retire_longest_sleeper(Watch *watch)

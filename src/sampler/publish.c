@@ -97,10 +97,13 @@ static bool add_change(Watch *watch, WatchedThread *thread, TickRecord *record)
 
 void publish_tick(Watch *watch, int64_t time_ns, int64_t weight_ns)
 {
-    TickRecord record = {FEED_TICK, (uint32_t)watch->ended_slots.count, time_ns, weight_ns};
+    /* Changes that would not fit the ring together wait for the next tick. */
+    size_t ended =
+        MIN(watch->ended_slots.count, watch->feed->ring.size_bytes / 4 / sizeof(ThreadChange));
+    TickRecord record = {FEED_TICK, (uint32_t)ended, time_ns, weight_ns};
     vec_reserve(&watch->bytes, sizeof record);
     watch->bytes.count = sizeof record;
-    for (size_t at = 0; at < watch->ended_slots.count; at++) {
+    for (size_t at = watch->ended_slots.count - ended; at < watch->ended_slots.count; at++) {
         ThreadChange end = {.slot = watch->ended_slots.items[at], .ended = true};
         buffer_add(&watch->bytes, &end, sizeof end);
     }
@@ -123,6 +126,6 @@ void publish_tick(Watch *watch, int64_t time_ns, int64_t weight_ns)
     }
     while (watch->touched.count > waiting)
         touched[--watch->touched.count]->is_touched = false;
-    while (watch->ended_slots.count)
+    while (ended--)
         vec_push(&watch->free_slots, watch->ended_slots.items[--watch->ended_slots.count]);
 }

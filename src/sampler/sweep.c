@@ -6,15 +6,9 @@ enum {
     BATCH_RANGES = 512,
     JOIN_GAP_BYTES = 1024,
     SEARCH_BATCH = 32,
-    MOST_SOUGHT = 8,
-    SEARCH_REST = 8, /* sweeps after a search that failed */
+    MOST_SOUGHT = 32,
+    LONGEST_SEARCH_REST = 16, /* sweeps */
 };
-
-static Range state_range(const Watch *watch, const WatchedThread *thread)
-{
-    return (Range){.address = thread->state.entry.address,
-                   .size_bytes = thread_state_bytes(&watch->runtime.layout)};
-}
 
 /* Adds the thread state and the frames, joining frames that lie close. Entry frames are left out:
  * they cannot change unless their neighbours do. */
@@ -22,7 +16,8 @@ static void add_ranges(Watch *watch, const WatchedThread *thread)
 {
     const Layout *layout = &watch->runtime.layout;
     size_t header_bytes = frame_header_bytes(layout);
-    vec_push(&watch->ranges, state_range(watch, thread));
+    vec_push(&watch->ranges, (Range){.address = thread->state.entry.address,
+                                     .size_bytes = thread_state_bytes(layout)});
     size_t first = watch->ranges.count;
     for (size_t at = 0; at < thread->stack.chain.count; at++) {
         const RawFrame *frame = &thread->stack.chain.items[at];
@@ -30,8 +25,8 @@ static void add_ranges(Watch *watch, const WatchedThread *thread)
         if (frame->owner == OWNER_ENTRY)
             continue;
         if (watch->ranges.count > first &&
-            frame->address - (last->address + last->size_bytes) < JOIN_GAP_BYTES)
-            last->size_bytes = frame->address + header_bytes - last->address;
+            frame->address - last->address < last->size_bytes + JOIN_GAP_BYTES)
+            last->size_bytes = MAX(last->size_bytes, frame->address + header_bytes - last->address);
         else
             vec_push(&watch->ranges,
                      (Range){.address = frame->address, .size_bytes = header_bytes});
@@ -99,29 +94,43 @@ void sweep_threads(Watch *watch)
     }
 }
 
-/* Looks at thread states alone, a few at a time, on from where the last search ended. */
+/* The position that is `step` places along the way outwards from `centre`, to each side in turn. */
+static size_t outwards(size_t centre, size_t step, size_t count)
+{
+    return (centre + (step % 2 ? count - (step + 1) / 2 : step / 2)) % count;
+}
+
+/* Looks at one word of each thread state, the top of its stack, a few at a time. Threads tend to
+ * wake in the order in which they were made, so it begins where the last search ended. */
 static uint64_t find_movers(Watch *watch, uint64_t sought)
 {
     const Layout *layout = &watch->runtime.layout;
+    bool has_chunks = layout->thread.chunk_top != ABSENT;
+    Address offset = (Address)(has_chunks ? layout->thread.chunk_top : layout->thread.frame);
+    WatchedThread **threads = watch->threads.items;
     size_t count = watch->threads.count;
-    size_t from = watch->search_cursor + count - SEARCH_BATCH / 2 % count;
+    size_t centre = watch->search_cursor;
     uint64_t found = 0;
     for (size_t done = 0; done < count && found < sought; done += SEARCH_BATCH) {
         watch->ranges.count = 0;
-        for (size_t at = done; at < MIN(done + SEARCH_BATCH, count); at++)
-            vec_push(&watch->ranges, state_range(watch, watch->threads.items[(from + at) % count]));
+        for (size_t step = done; step < MIN(done + SEARCH_BATCH, count); step++)
+            vec_push(
+                &watch->ranges,
+                (Range){.address =
+                            threads[outwards(centre, step, count)]->state.entry.address + offset,
+                        .size_bytes = sizeof(Address)});
         memory_read_packed(watch->memory, watch->ranges.items, watch->ranges.count, &watch->bytes);
         for (size_t at = 0; at < watch->ranges.count; at++) {
             const Range *range = &watch->ranges.items[at];
-            WatchedThread *thread = watch->threads.items[(from + done + at) % count];
-            ThreadState state = thread_state_decode(layout, range->address, range->into);
-            if (!is_unread(watch, thread) ||
-                (range->ok && thread_state_same(&state, &thread->state)))
+            size_t position = outwards(centre, done + at, count);
+            WatchedThread *thread = threads[position];
+            Address top = has_chunks ? thread->state.top.chunk_top : thread->state.top.newest;
+            if ((range->ok && load_u64(range->into, 0) == top) || !is_unread(watch, thread))
                 continue;
             bool was_whole = thread->stack.ends == CHAIN_WHOLE;
             reader_read_thread(watch, thread);
             if (was_whole && thread->moved && !thread->is_gone) {
-                watch->search_cursor = (from + done + at) % count;
+                watch->search_cursor = position;
                 found++;
             }
         }
@@ -129,18 +138,28 @@ static uint64_t find_movers(Watch *watch, uint64_t sought)
     return found;
 }
 
-void sweep_for_holders(Watch *watch, uint64_t sought)
+/* A thread that took the GIL while we searched could have been counted in another's place. */
+static bool gil_stood_still(Watch *watch)
 {
     const WatchedInterpreter *interpreter = watch->interpreters.items[0];
+    InterpreterState state;
+    return interpreter_state_read(&watch->runtime.layout, watch->memory, interpreter->entry.address,
+                                  interpreter->gil, &state) &&
+           state.switch_number == interpreter->now.switch_number;
+}
+
+void sweep_for_holders(Watch *watch, uint64_t sought)
+{
     if (watch->search_rest) {
         watch->search_rest--;
     } else if (watch->threads.count > SEARCH_BATCH && sought <= MOST_SOUGHT) {
-        InterpreterState after;
-        if (find_movers(watch, sought) < sought)
-            watch->search_rest = SEARCH_REST;
-        else if (interpreter_state_read(&watch->runtime.layout, watch->memory,
-                                        interpreter->entry.address, interpreter->gil, &after) &&
-                 after.switch_number == interpreter->now.switch_number)
+        /* It fails where threads come back to the stack that they left, so it is tried ever less.
+         */
+        bool found_all = find_movers(watch, sought) >= sought;
+        watch->search_rest = found_all ? 0 : watch->search_failures;
+        watch->search_failures =
+            found_all ? 0 : MIN(watch->search_failures + 1, LONGEST_SEARCH_REST);
+        if (found_all && gil_stood_still(watch))
             return;
     }
     sweep_threads(watch);

@@ -93,7 +93,7 @@ typedef struct {
     int64_t listed_ns;
     uint64_t swept_tick;
     size_t search_cursor;
-    unsigned search_rest;
+    unsigned search_rest, search_failures;
     bool list_is_stale; /* some thread's link is known to have changed */
     bool has_too_many_threads;
     uint64_t degraded_tick; /* the last at which some reading failed in part */
