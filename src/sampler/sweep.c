@@ -100,38 +100,61 @@ static size_t outwards(size_t centre, size_t step, size_t count)
     return (centre + (step % 2 ? count - (step + 1) / 2 : step / 2)) % count;
 }
 
-/* Looks at one word of each thread state, the top of its stack, a few at a time. Threads tend to
- * wake in the order in which they were made, so it begins where the last search ended. */
-static uint64_t find_movers(Watch *watch, uint64_t sought)
+typedef enum { ROUND_LIVELY, ROUND_NEVER_RAN, ROUND_REST, ROUND_COUNT } SearchRound;
+
+static SearchRound round_of(const WatchedThread *thread)
+{
+    if (thread->is_lively)
+        return ROUND_LIVELY;
+    return thread->active_ns ? ROUND_REST : ROUND_NEVER_RAN;
+}
+
+/* Looks at one word of each thread's state, the top of its stack. Returns how many have moved. */
+static uint64_t search_batch(Watch *watch, const size_t *positions, size_t count)
 {
     const Layout *layout = &watch->runtime.layout;
     bool has_chunks = layout->thread.chunk_top != ABSENT;
     Address offset = (Address)(has_chunks ? layout->thread.chunk_top : layout->thread.frame);
-    WatchedThread **threads = watch->threads.items;
+    Address tops[SEARCH_BATCH];
+    Range ranges[SEARCH_BATCH];
+    for (size_t at = 0; at < count; at++)
+        ranges[at] = (Range){watch->threads.items[positions[at]]->state.entry.address + offset,
+                             &tops[at], sizeof *tops, false};
+    watch->memory->read(watch->memory, ranges, count);
+    uint64_t found = 0;
+    for (size_t at = 0; at < count; at++) {
+        WatchedThread *thread = watch->threads.items[positions[at]];
+        const StackTop *top = &thread->state.top;
+        if (ranges[at].ok && tops[at] == (has_chunks ? top->chunk_top : top->newest))
+            continue;
+        bool was_whole = thread->stack.ends == CHAIN_WHOLE;
+        reader_read_thread(watch, thread);
+        if (was_whole && thread->moved && !thread->is_gone) {
+            watch->search_cursor = positions[at];
+            found++;
+        }
+    }
+    return found;
+}
+
+/* Either the same few threads run again, or many take one turn each, often in the order in which
+ * they were made. */
+static uint64_t find_movers(Watch *watch, uint64_t sought)
+{
     size_t count = watch->threads.count;
     size_t centre = watch->search_cursor;
     uint64_t found = 0;
-    for (size_t done = 0; done < count && found < sought; done += SEARCH_BATCH) {
-        watch->ranges.count = 0;
-        for (size_t step = done; step < MIN(done + SEARCH_BATCH, count); step++)
-            vec_push(
-                &watch->ranges,
-                (Range){.address =
-                            threads[outwards(centre, step, count)]->state.entry.address + offset,
-                        .size_bytes = sizeof(Address)});
-        memory_read_packed(watch->memory, watch->ranges.items, watch->ranges.count, &watch->bytes);
-        for (size_t at = 0; at < watch->ranges.count; at++) {
-            const Range *range = &watch->ranges.items[at];
-            size_t position = outwards(centre, done + at, count);
-            WatchedThread *thread = threads[position];
-            Address top = has_chunks ? thread->state.top.chunk_top : thread->state.top.newest;
-            if ((range->ok && load_u64(range->into, 0) == top) || !is_unread(watch, thread))
-                continue;
-            bool was_whole = thread->stack.ends == CHAIN_WHOLE;
-            reader_read_thread(watch, thread);
-            if (was_whole && thread->moved && !thread->is_gone) {
-                watch->search_cursor = position;
-                found++;
+    for (SearchRound round = 0; round < ROUND_COUNT; round++) {
+        size_t positions[SEARCH_BATCH];
+        size_t batched = 0;
+        for (size_t step = 0; step < count && found < sought; step++) {
+            size_t position = outwards(centre, step, count);
+            const WatchedThread *thread = watch->threads.items[position];
+            if (round_of(thread) == round && is_unread(watch, thread))
+                positions[batched++] = position;
+            if (batched == SEARCH_BATCH || (batched && step + 1 == count)) {
+                found += search_batch(watch, positions, batched);
+                batched = 0;
             }
         }
     }
