@@ -36,9 +36,10 @@ size_t code_cache_count_settled(const CodeCache *cache, const RawFrame *frames, 
 
 typedef enum {
     INSTRUCTION_OTHER,
-    INSTRUCTION_PLAIN,   /* calls nothing, but for a finalizer or a signal handler */
-    INSTRUCTION_CALL,    /* may enter a Python frame without passing through C */
-    INSTRUCTION_ITERATE, /* may do so to resume a generator */
+    INSTRUCTION_PLAIN,    /* calls nothing, but for a finalizer or a signal handler */
+    INSTRUCTION_CALL,     /* may enter a Python frame without passing through C */
+    INSTRUCTION_OPERATOR, /* may do so to call a special method, but does not run generators */
+    INSTRUCTION_ITERATE,  /* may do so to resume a generator */
     INSTRUCTION_RETURN,
 } InstructionKind;
 

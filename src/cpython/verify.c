@@ -1,6 +1,12 @@
 #include "cpython/verify.h"
 
-enum { DOUBTFUL_LINKS = 4, CONFIRMATIONS = 4 };
+#include "base/map.h"
+
+enum {
+    DOUBTFUL_LINKS = 4,
+    CONFIRMATIONS = 4,
+    SAFE_CHUNK_BYTES = 12 << 10, /* past this, a callee may have gone to a new chunk */
+};
 
 /* A frame in both copies. */
 typedef struct {
@@ -101,22 +107,51 @@ static void note_if_doubtful(Climb *climb, const Seen *child)
     climb->doubtful[at].child = climb->chain->count;
 }
 
+static uint64_t site_of(const Seen *caller)
+{
+    return hash_word(caller->raw.code, caller->raw.instruction);
+}
+
+static bool is_known(const KnownLinks *links, uint64_t hash)
+{
+    return links->hashes[hash % COUNT_OF(links->hashes)] == (uint32_t)(hash >> 32);
+}
+
+static void learn(KnownLinks *links, uint64_t hash)
+{
+    links->hashes[hash % COUNT_OF(links->hashes)] = (uint32_t)(hash >> 32);
+}
+
+/* Neighbours in the data stack are copied within nanoseconds of each other, so one copy will do,
+ * unless the site is known to call something else. */
+static bool neighbours_link(KnownLinks *links, const Seen *caller, const Seen *child)
+{
+    uint64_t site = site_of(caller);
+    uint64_t link = hash_word(site, child->raw.code);
+    if (stood_still(caller) && stayed(child)) {
+        learn(links, site);
+        learn(links, link);
+    }
+    return is_known(links, link) || !is_known(links, site);
+}
+
 static bool link_holds(const Climb *climb, const Seen *child)
 {
     const Seen *caller = &climb->caller;
     bool is_inline = climb->last.raw.owner != OWNER_ENTRY && child->raw.owner != OWNER_ENTRY &&
                      !child->raw.entered_from_c && climb->verifier->layout->frame.owner != ABSENT;
     bool is_calling = caller->live.instruction == INSTRUCTION_CALL ||
+                      caller->live.instruction == INSTRUCTION_OPERATOR ||
                       caller->live.instruction == INSTRUCTION_ITERATE;
     if (is_inline && !caller->live.hidden && !(caller->raw.may_call_inline && is_calling))
         return false;
     if (may_be_stale(climb, child, is_inline))
         return false;
-    /* Neighbours in the data stack are copied within nanoseconds of each other. Any other pair
-     * must have stood still around the copying of the other. */
     if (is_inline && child->raw.address == caller->raw.address + caller->live.size_bytes &&
-        child->span == caller->span && caller->raw.owner == OWNER_THREAD)
+        child->span == caller->span && caller->raw.owner == OWNER_THREAD &&
+        neighbours_link(climb->verifier->links, caller, child))
         return true;
+    /* Any other pair must have stood still around the copying of the other. */
     return stood_still(caller) && stayed(&climb->last) && stayed(child);
 }
 
@@ -252,6 +287,23 @@ static bool confirm_doubtful_links(const Climb *climb)
     return true;
 }
 
+/* Whatever function a frame calls, even through C, takes the next slot of the data stack. Only a
+ * generator does not, and neither an operator nor a site that calls inline runs one. */
+static bool calls_nothing(const Climb *climb)
+{
+    const Seen *leaf = &climb->caller;
+    Seen next;
+    if (leaf->raw.owner != OWNER_THREAD ||
+        !(leaf->live.instruction == INSTRUCTION_OPERATOR ||
+          is_known(climb->verifier->links, site_of(leaf))) ||
+        !look_at(climb->verifier, climb->next_slot, &next) || next.span != leaf->span)
+        return false;
+    bool nears_end = climb->next_slot - climb->clues->tops[0].chunk > SAFE_CHUNK_BYTES;
+    return !nears_end &&
+           (next.raw.is_finished || next.raw.owner != OWNER_THREAD ||
+            !resolve(climb->verifier, &next) || next.live.instruction == INSTRUCTION_RETURN);
+}
+
 bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chain)
 {
     Climb climb = {.verifier = verifier, .clues = clues, .chain = chain};
@@ -274,5 +326,6 @@ bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chai
     if (leaf->live.hidden || leaf->live.instruction == INSTRUCTION_PLAIN ||
         leaf->live.instruction == INSTRUCTION_RETURN)
         return true;
-    return !climb.is_in_doubt && stayed(leaf) && times_newest(clues, leaf->raw.address) > 0;
+    return !climb.is_in_doubt &&
+           ((stayed(leaf) && times_newest(clues, leaf->raw.address) > 0) || calls_nothing(&climb));
 }

@@ -3,11 +3,17 @@
 
 #include "cpython/code.h"
 
-/* Set the first three members and zero the rest. */
+/* Hashes of the inline calls that both copies have agreed on, and of their call sites. A copy is
+ * now and then torn between two neighbouring frames, and then shows a site with another's callee.
+ * Zero one before its first use. */
+typedef struct {
+    uint32_t hashes[4096];
+} KnownLinks;
 typedef struct {
     const Layout *layout;
     Prefetch *prefetch;
     CodeCache *codes;
+    KnownLinks *links;
 } Verifier;
 
 /* Frames outside the data stack that a thread has used lately: generators, entry frames, and

@@ -20,3 +20,4 @@ libtachyon_a_SOURCES += src/sampler/activity.c
 libtachyon_a_SOURCES += src/sampler/collector.c
 libtachyon_a_SOURCES += src/sampler/publish.c
 libtachyon_a_SOURCES += src/sampler/sampler.c
+libtachyon_a_SOURCES += src/sampler/parking.c

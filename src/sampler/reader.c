@@ -132,7 +132,7 @@ static bool has_same_callers(const FrameChain *chain, const FrameChain *known)
 static ChainEnds verify(const Reading *reading)
 {
     Watch *watch = reading->watch;
-    Verifier verifier = {&watch->runtime.layout, &watch->prefetch, watch->codes};
+    Verifier verifier = {&watch->runtime.layout, &watch->prefetch, watch->codes, &watch->links};
     Clues clues = {
         .tops = {reading->states[0].top, reading->states[1].top},
         .walked = &watch->walked,
@@ -246,23 +246,30 @@ static void read_by_method(Watch *watch, WatchedThread *thread, bool with_interp
 
 void reader_read_thread(Watch *watch, WatchedThread *thread)
 {
-    if (thread && !thread->is_gone && thread->read_tick != watch->tick)
+    if (thread && thread != watch->parked && !thread->is_gone && thread->read_tick != watch->tick)
         read_by_method(watch, thread, false);
 }
 
 void reader_read_focus(Watch *watch)
 {
-    if (!watch->focus) {
+    bool is_parked = parking_holds(watch);
+    if (!watch->focus || is_parked) {
         prefetch_begin(&watch->prefetch, &watch->plan, false, 0);
         read_interpreters(watch);
         prefetch_end(&watch->prefetch);
         watch->focus = likeliest_running(watch);
     }
+    if (is_parked && watch->focus == watch->parked && !activity_holds_gil(watch, watch->focus))
+        return;
+    if (is_parked)
+        parking_end(watch);
     /* The GIL may have changed hands since the last tick, and may again while we look. */
     const WatchedThread *tried = NULL;
     for (int attempt = 0; attempt < 2 && watch->focus != tried; attempt++) {
         tried = watch->focus;
         read_by_method(watch, watch->focus, true);
     }
+    if (watch->parked && watch->parked->read_tick != watch->tick)
+        parking_end(watch);
     reader_read_thread(watch, watch->focus);
 }

@@ -19,6 +19,8 @@ static void remove_thread(Watch *watch, size_t position)
 
     if (thread->is_touched)
         untouch(watch, thread);
+    if (watch->parked == thread)
+        parking_end(watch);
     if (watch->focus == thread)
         watch->focus = NULL;
     if (thread->interpreter->collector == thread)

@@ -114,6 +114,7 @@ static void read_all_if_asyncio_is_news(Watch *watch)
     if (generation == watch->asyncio_generation)
         return;
     watch->asyncio_generation = generation;
+    parking_end(watch);
     for (size_t at = 0; at < watch->threads.count; at++)
         reader_read_thread(watch, watch->threads.items[at]);
 }

@@ -74,6 +74,7 @@ typedef struct {
     Stacker stacker;
     RunningReader *running_reader;
     unsigned asyncio_generation;
+    KnownLinks links;
     Preempter preempter;
     Stopper stopper;
     Capture method;
@@ -87,6 +88,10 @@ typedef struct {
     Map threads_by_address; /* positions in `threads` */
     WatchedThread *focus;   /* the thread that is likeliest to be running; may be NULL */
     Plan plan;              /* for a tick with no focus */
+    WatchedThread *parked;  /* the focus, while its turns are counted in place of reading it */
+    int parked_fd;
+    SchedStat parked_stat;
+    unsigned sleepy_ticks;
     uint64_t main_pthread_id;
     TidFinder tid_finder;
     uint64_t listing;
@@ -142,6 +147,13 @@ void reader_read_focus(Watch *watch);
 
 /* Reads a thread, unless this tick has done so. */
 void reader_read_thread(Watch *watch, WatchedThread *thread);
+
+/* parking.c */
+
+/* Whether the focus is proved not to have run since it was last read. Call it once a tick, first.
+ */
+bool parking_holds(Watch *watch);
+void parking_end(Watch *watch);
 
 /* sweep.c */
 

@@ -10,7 +10,7 @@
 
 enum { TEXT_BYTES = 1024, CPU_FIELD = 39, STATE_FIELD = 3 };
 
-static int open_thread_file(const Process *process, pid_t tid, const char *name)
+int thread_open_file(const Process *process, pid_t tid, const char *name)
 {
     char path[48];
     snprintf(path, sizeof path, "task/%d/%s", tid, name);
@@ -60,13 +60,13 @@ Probe probe_parse_stat(const char *text, int *cpu)
 bool thread_probe_sees_futexes(const Process *process)
 {
     char text[TEXT_BYTES];
-    return read_and_close(open_thread_file(process, process->pid, "syscall"), text);
+    return read_and_close(thread_open_file(process, process->pid, "syscall"), text);
 }
 
 Probe thread_probe(const Process *process, pid_t tid, bool sees_futexes, int *kept_fd, bool keep)
 {
     if (*kept_fd < 0)
-        *kept_fd = open_thread_file(process, tid, sees_futexes ? "syscall" : "stat");
+        *kept_fd = thread_open_file(process, tid, sees_futexes ? "syscall" : "stat");
     char text[TEXT_BYTES];
     int cpu;
     Probe probe = {.activity = THREAD_ASLEEP};
@@ -85,15 +85,24 @@ int thread_last_cpu(const Process *process, pid_t tid)
 {
     char text[TEXT_BYTES];
     int cpu;
-    read_and_close(open_thread_file(process, tid, "stat"), text);
+    read_and_close(thread_open_file(process, tid, "stat"), text);
     probe_parse_stat(text, &cpu);
     return cpu;
 }
 
 bool schedstat_read(int folder_fd, const char *name, SchedStat *stat)
 {
+    int fd = openat(folder_fd, name, O_RDONLY | O_CLOEXEC);
+    bool ok = schedstat_reread(fd, stat);
+    if (fd >= 0)
+        close(fd);
+    return ok;
+}
+
+bool schedstat_reread(int fd, SchedStat *stat)
+{
     char text[TEXT_BYTES];
-    read_and_close(openat(folder_fd, name, O_RDONLY | O_CLOEXEC), text);
+    read_text(fd, text);
     char *rest = text;
     stat->ran_ns = strtoull(rest, &rest, 10);
     stat->waited_ns = strtoull(rest, &rest, 10);

@@ -26,6 +26,11 @@ typedef struct {
 /* `name` is a schedstat file, such as "task/7/schedstat". False where the kernel keeps none. */
 bool schedstat_read(int folder_fd, const char *name, SchedStat *stat);
 
+bool schedstat_reread(int fd, SchedStat *stat);
+
+/* A descriptor for one of the thread's files in /proc, or -1. */
+int thread_open_file(const Process *process, pid_t tid, const char *name);
+
 /* The parsers, over terminated text. */
 Probe probe_parse_syscall(const char *text);
 Probe probe_parse_stat(const char *text, int *cpu);
