@@ -253,6 +253,8 @@ void reader_read_thread(Watch *watch, WatchedThread *thread)
 void reader_read_focus(Watch *watch)
 {
     bool is_parked = parking_holds(watch);
+    if (is_parked && watch->threads.count == 1)
+        return; /* a thread that C code brings in will be found by the next listing */
     if (!watch->focus || is_parked) {
         prefetch_begin(&watch->prefetch, &watch->plan, false, 0);
         read_interpreters(watch);
