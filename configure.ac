@@ -1,6 +1,6 @@
 AC_INIT([tachyon-top], [1.0])
 AC_CONFIG_SRCDIR([src/base/ring.c])
-AC_CONFIG_AUX_DIR([aux])
+AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects -Wall -Wno-portability tar-ustar])
 AM_SILENT_RULES([yes])
