@@ -129,7 +129,7 @@ Symbols *symbols_new(size_t budget_bytes)
 
     const char *empty = "";
     Frame no_frame = {.column = NO_COLUMN, .end_column = NO_COLUMN};
-    table_init(&symbols->strings, &empty, sizeof empty, sizeof empty, budget, 1 << 17);
+    table_init(&symbols->strings, &empty, sizeof(void *), sizeof(void *), budget, 1 << 17);
     table_init(&symbols->functions, &(Function){0}, sizeof(Function), 4, budget, 1 << 17);
     table_init(&symbols->frames, &no_frame, sizeof no_frame, 4, budget, 1 << 17);
     table_init(&symbols->stacks, &(Stack){0}, sizeof(Stack), 4, budget, 1 << 19);

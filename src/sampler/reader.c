@@ -94,9 +94,11 @@ static bool copy_thread(Reading *reading, bool twice, Address guard)
     prefetch_begin(&watch->prefetch, &thread->plan, twice, guard);
     if (reading->with_interpreters) {
         read_interpreters(watch);
-        watch->focus = likeliest_running(watch);
-        if (watch->focus != thread)
+        WatchedThread *running = likeliest_running(watch);
+        if (running && running != thread) {
+            watch->focus = running;
             return false;
+        }
     }
     const ThreadEntry *known = &thread->state.entry;
     if (!thread_state_read(&watch->runtime.layout, &watch->prefetch, known->address,
