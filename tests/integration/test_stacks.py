@@ -1,7 +1,9 @@
 """Stacks, names and states equal what the target says of itself."""
 
 import json
+import random
 import re
+import signal
 from collections import Counter
 
 import pytest
@@ -193,3 +195,53 @@ def test_one_of_many_parked_threads_is_seen_to_move(start, script, version):
     """)
     stacks = collapsed(start(program, version=version).pid, "-r", 50, seconds=0.6)
     assert len({it[0] for it in stacks if "later" in functions_of(it)}) == 4
+
+
+def test_opcodes_and_their_columns_equal_the_targets_own(start, script, version):
+    program = script("""
+        import dis, json, sys, threading, time
+        class Slow:
+            def __getitem__(self, seconds):
+                time.sleep(seconds)
+        def index(slow):
+            return 1 + slow[999]
+        thread = threading.Thread(target=index, args=[Slow()], daemon=True)
+        thread.start()
+        time.sleep(0.05)
+        frame, found = sys._current_frames()[thread.ident], []
+        for frame in (frame.f_back, frame):
+            options = {"adaptive": True} if sys.version_info >= (3, 11) else {}
+            listed = dis.get_instructions(frame.f_code, **options)
+            at = [it for it in listed if it.offset <= frame.f_lasti][-1]
+            found.append([at.opname, *getattr(at, "positions", [0, 0, None, None])[2:]])
+        print(json.dumps(found), flush=True)
+        sys.stdin.read()
+    """)
+    target = start(program, version=version)
+    (thread,) = (it for it in dump(target.pid, "--opcodes") if not it["is_main"])
+    found = [[it["opcode"], it.get("column"), it.get("end_column")] for it in thread["frames"][-2:]]
+    assert found == json.loads(target.ready)
+
+
+@pytest.mark.parametrize("version", ["3.9", "system", "3.14t", "3.15"])
+def test_garbage_in_frames_and_code_is_marked(start, script, version):
+    program = script("""
+        import sys
+        def descend(left):
+            yield from descend(left - 1) if left else [print(*map(id, kept), flush=True), input()]
+        kept = [descend(30), descend.__code__]
+        next(kept[0])
+    """)
+    target = start(program, version=version)
+    addresses = list(map(int, target.ready.split()))
+    target.send_signal(signal.SIGSTOP)
+    chance, seen = random.Random(1), set()
+    with open(f"/proc/{target.pid}/mem", "r+b", buffering=0) as memory:
+        for _ in range(12):
+            for _ in range(20):
+                memory.seek(chance.choice(addresses) + chance.randrange(30) * 8)
+                memory.write(
+                    chance.choice([chance.randbytes(8), addresses[0].to_bytes(8, "little")])
+                )
+            seen |= {it[-1] for it in collapsed(target.pid, "--opcodes", seconds=0.005)}
+    assert "<unreadable frame>" in seen
