@@ -9,7 +9,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/temporary.h"
 #include "cli/say.h"
 
 /* A terminal holds far less than LAST_BLOCKS; the limit is for a daemon that goes on printing. */
@@ -36,12 +36,10 @@ static bool open_terminal(Backstage *backstage)
 /* It has a name, so that it outlives a closed terminal or a crash. */
 static int make_file(char **path, Error *error)
 {
-    const char *folder = getenv("TMPDIR");
-    folder = folder && *folder ? folder : "/tmp";
-    *path = alloc_format("%s/tachyon-top-XXXXXX", folder);
-    int fd = mkostemp(*path, O_CLOEXEC);
+    int fd = temporary_create(path);
     if (fd < 0)
-        error_from_errno(error, "cannot make a temporary file in %s (set TMPDIR)", folder);
+        error_from_errno(error, "cannot make a temporary file in %s (set TMPDIR)",
+                         temporary_folder());
     return fd;
 }
 

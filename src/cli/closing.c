@@ -167,5 +167,10 @@ int closing_finish(const Options *options, Session *session)
         status = say_failure(&stats_error);
     if (written)
         say_written(options, written);
-    return is_whole ? status : say_failure(&error);
+    if (!is_whole)
+        status = say_failure(&error);
+    if (session_rescued_path(session))
+        say("the samples are kept in %s: convert it with tachyon-top replay --%s",
+            session_rescued_path(session), options->plan.order.format->name);
+    return status;
 }

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/temporary.h"
 
 #define SCREEN_SYMBOLS_BYTES ((size_t)16 << 20) /* at least */
 #define WHOLE_RUN_SYMBOLS_BYTES ((size_t)512 << 20)
@@ -188,14 +189,31 @@ void session_stop(Session *session)
         aggregator_finish(session->aggregator);
 }
 
-static bool write_chain(Session *session, Source *first, Source *second, Progress progress,
-                        Error *error)
+static bool write_chain(Session *session, Delivery *delivery, Source *first, Source *second,
+                        Progress progress, Error *error)
 {
     Source *source = chain_source(first, second, progress);
-    bool written = delivery_write(&session->delivery, source, &session->plan.options.lens,
-                                  session->sources, error);
+    bool written =
+        delivery_write(delivery, source, &session->plan.options.lens, session->sources, error);
+    if (!written)
+        source->rewind(source);
     source->free(source);
     return written;
+}
+
+/* The samples exist nowhere else. A recording is small, and may fit where the export did not. */
+static void rescue(Session *session, Source *evicted, Source *rest, Progress progress)
+{
+    const char *const folders[] = {temporary_folder(), "."};
+    for (size_t at = 0; at < COUNT_OF(folders) && !session->rescue.output; at++) {
+        char *path = alloc_format("%s/", folders[at]);
+        Order order = {.format = format_find("binary"), .path = path};
+        if (delivery_open(&session->rescue, &order, session->run.pid, NULL) &&
+            !write_chain(session, &session->rescue, evicted, rest, progress, NULL))
+            delivery_close(&session->rescue);
+        session->rescue.order.path = NULL;
+        free(path);
+    }
 }
 
 bool session_deliver(Session *session, Progress progress, const Delivery **written, Error *error)
@@ -212,15 +230,23 @@ bool session_deliver(Session *session, Progress progress, const Delivery **writt
         is_whole = overflow_finish(session->overflow, &evicted, error);
         Snapshot snapshot = session_snapshot(session);
         Source *rest = snapshot_source(&snapshot);
-        has_file = write_chain(session, evicted, rest, progress, error);
+        has_file = write_chain(session, &session->delivery, evicted, rest, progress, error);
+        if (!has_file && session->report.tick_count)
+            rescue(session, evicted, rest, progress);
         is_whole &= has_file;
         rest->free(rest);
         snapshot_done(&snapshot);
     } else if (session->plan.order.format) {
-        is_whole = has_file = write_chain(session, NULL, session->recording, progress, error);
+        is_whole = has_file =
+            write_chain(session, &session->delivery, NULL, session->recording, progress, error);
     }
     *written = has_file ? &session->delivery : NULL;
     return is_whole;
+}
+
+const char *session_rescued_path(const Session *session)
+{
+    return session->rescue.output ? output_path(session->rescue.output) : NULL;
 }
 
 Report session_report(Session *session)
@@ -253,6 +279,7 @@ void session_free(Session *session)
         recorder_finish(session->recorder, NULL);
     overflow_free(session->overflow);
     delivery_close(&session->delivery);
+    delivery_close(&session->rescue);
     if (session->recording)
         session->recording->free(session->recording);
     sources_free(session->sources);

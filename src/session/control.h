@@ -35,5 +35,8 @@ void session_stop(Session *session);
  * part of the run: `*written` is set whenever there is one. It holds as long as the session. */
 bool session_deliver(Session *session, Progress progress, const Delivery **written, Error *error);
 
+/* The recording in which a failed delivery has kept the samples, or NULL. */
+const char *session_rescued_path(const Session *session);
+
 Report session_report(Session *session); /* after session_stop() */
 void session_free(Session *session);     /* accepts NULL */

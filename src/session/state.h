@@ -21,6 +21,7 @@ struct Session {
     Delivery delivery;
     Recorder *recorder;
     Overflow *overflow;
+    Delivery rescue; /* the recording that is made if the delivery fails */
 
     Report report; /* the aggregation thread's, until the session stops */
     ExportJob job;

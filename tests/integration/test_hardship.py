@@ -88,10 +88,17 @@ def test_a_full_disk_ends_a_recording_that_still_opens(small_disk):
     assert any(name.startswith("step_") for name in replayed(recording))
 
 
-def test_a_full_disk_leaves_an_older_file_whole(small_disk):
+@pytest.mark.parametrize("refuge", ["temporary", "current", None])
+def test_a_full_disk_leaves_an_older_file_whole_and_the_samples_elsewhere(
+    small_disk, tmp_path_factory, refuge
+):
     target, disk = small_disk
     (disk / "stacks.txt").write_text("older")
-    with attached("--collapsed", "-o", "stacks.txt", target.pid, cwd=disk) as process:
+    roomy = tmp_path_factory.mktemp("roomy")
+    folders = {"temporary": disk, "current": disk, refuge: roomy}
+    options = {"cwd": folders["current"], "env": {**os.environ, "TMPDIR": folders["temporary"]}}
+    words = ["--collapsed", "-o", disk / "stacks.txt", "--stats", roomy / "stats.json"]
+    with attached(*words, target.pid, **options) as process:
         fill(disk)
         process.send_signal(SIGINT)
         status, errors = ending(process)
@@ -99,6 +106,12 @@ def test_a_full_disk_leaves_an_older_file_whole(small_disk):
     assert "No space left on device" in errors
     assert (disk / "stacks.txt").read_text() == "older"
     assert sorted(os.listdir(disk)) == ["filler", "stacks.txt"]
+    kept = re.search(r"the samples are kept in (\S+):", errors)
+    assert bool(kept) == bool(refuge)
+    if refuge:
+        replay = top("replay", "-o", os.devnull, "--stats", "-", roomy / kept[1])
+        taken = json.loads((roomy / "stats.json").read_text())["counters"]["samples"]
+        assert json.loads(replay.stdout)["counters"]["samples"] == taken > 0
 
 
 @pytest.mark.parametrize(
