@@ -1,6 +1,8 @@
 #include "config.h"
 
 #include <cJSON.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "cli/commands.h"
@@ -12,6 +14,15 @@ static void *allocate_for_json(size_t size_bytes)
     return alloc_resize(NULL, size_bytes, 1);
 }
 
+/* Or an output file would get the number of a closed stream, and our messages with it. Writing to
+ * these still fails, and the program of `run` still finds them closed. */
+static void occupy_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+            return;
+}
+
 int main(int argc, char **argv)
 {
     static int (*const COMMANDS[COMMAND_COUNT])(const Options *) = {
@@ -20,6 +31,7 @@ int main(int argc, char **argv)
         [COMMAND_DUMP] = command_dump,
         [COMMAND_REPLAY] = command_replay,
     };
+    occupy_closed_streams();
     alloc_keep_reserve();
     cJSON_InitHooks(&(cJSON_Hooks){allocate_for_json, free});
     Options options;

@@ -292,3 +292,11 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(room):
     assert (outcomes[0].returncode, outcomes[0].stderr) == (0, b"")
     assert outcomes[1].returncode == 1
     assert b"No space left" in outcomes[1].stderr
+
+
+@pytest.mark.parametrize("flag", ["--collapsed", "--binary"])
+def test_messages_do_not_land_in_the_file_when_standard_error_is_closed(room, tmp_path, flag):
+    words = [PROGRAM, "attach", "-d0.05", flag, "--compression=none", "-o", "out", str(room)]
+    subprocess.run(["sh", "-c", 'exec "$@" 2>&-', "sh", *words], cwd=tmp_path, check=True)
+    assert b"wait_in_main" in (tmp_path / "out").read_bytes()
+    assert b"tachyon-top: " not in (tmp_path / "out").read_bytes()
