@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "target/family.h"
+
 enum { TERMINATE_PATIENCE_MS = 2000, WITNESS_PATIENCE_MS = 1000 };
 
 /* Each side gets its end of a new socket in `*fd`. */
@@ -129,12 +131,28 @@ bool child_has_exited(const Child *child, int patience_ms)
     return is_readable(child->exited_fd, patience_ms);
 }
 
+/* As a terminal would, this reaches the Python behind a wrapper, and its workers. Where the process
+ * group is ours too, it may hold others, so only descendants are signalled. */
+static void signal_program(const Child *child, int number)
+{
+    if (child->has_own_session) {
+        kill(-child->pid, number);
+        return;
+    }
+    Relatives descendants = family_descendants(child->pid);
+    pid_t group = getpgid(child->pid);
+    kill(child->pid, number);
+    for (size_t at = 0; at < descendants.count; at++)
+        if (getpgid(descendants.items[at].pid) == group)
+            kill(descendants.items[at].pid, number);
+    vec_done(&descendants);
+}
+
 void child_terminate(Child *child)
 {
-    pid_t whom = child->has_own_session ? -child->pid : child->pid;
-    kill(whom, SIGTERM);
+    signal_program(child, SIGTERM);
     if (!child_has_exited(child, TERMINATE_PATIENCE_MS))
-        kill(whom, SIGKILL);
+        signal_program(child, SIGKILL);
 }
 
 int child_reap(Child *child)

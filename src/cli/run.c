@@ -1,6 +1,9 @@
+#include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,16 +35,38 @@ static bool is_command(const Options *options)
     return options->after_dashes && !options->module && !options->python && !is_script;
 }
 
+static bool is_executable_image(const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode)) /* a pipe can be read only once */
+        return false;
+    char start[SELFMAG];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_image = read(fd, start, SELFMAG) == SELFMAG && memcmp(start, ELFMAG, SELFMAG) == 0;
+    close(fd);
+    return is_image;
+}
+
+static bool check_script(const char *path, Error *error)
+{
+    if (access(path, R_OK) != 0)
+        return error_set(error,
+                         "cannot read the script %.500s: %s (for a module use -m, and for a "
+                         "command put -- before it)",
+                         path, strerror(errno));
+    return !is_executable_image(path) ||
+           error_set(error, "%.500s is a program, not a script: put -- before it", path);
+}
+
 static bool build_command(Launch *launch, Error *error)
 {
     const Options *options = launch->options;
     if (!is_command(options)) {
         const char *first = options->operands[0];
-        if (!options->module && first[0] != '-' && access(first, R_OK) != 0)
-            return error_set(error,
-                             "cannot read the script %.500s: %s (for a module use -m, and for a "
-                             "command put -- before it)",
-                             first, strerror(errno));
+        if (!options->module && first[0] != '-' && !check_script(first, error))
+            return false;
         vec_push(&launch->command, (char *)(options->python ? options->python : "python3"));
         if (options->module)
             vec_push(&launch->command, "-m");

@@ -147,15 +147,18 @@ def test_suspending_us_releases_a_traced_program(script, profile):
         assert profiler.wait(30) == -signal.SIGTERM
 
 
-def test_when_the_time_is_up_the_program_is_ended(script, profile):
-    done = top(*run_words(profile, "-d", 0.1, script("import time; time.sleep(600)")))
-    assert "the program was ended" in done.stderr
+@pytest.mark.parametrize("wrapper", [[], ["--", "sh", "-c", 'python3 "$0"; :']])
+def test_when_the_time_is_up_the_program_is_ended(script, profile, wrapper):
+    """Anything that lived on would hold the pipes open."""
+    program = script("import time; time.sleep(100)")
+    assert "the program was ended" in top(*run_words(profile, "-d", 0.1, *wrapper, program)).stderr
 
 
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         (["absent.py"], "cannot read the script absent.py: No such file"),
+        (["/usr/bin/python3", "program.py"], "is a program, not a script: put -- before it"),
         (["--python", "absent", "program.py"], "cannot run absent: No such file"),
         (["--", "absent"], "cannot run absent: No such file"),
         (["-o", "absent/file", "program.py"], "cannot write absent/file"),
