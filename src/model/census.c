@@ -45,6 +45,13 @@ typedef struct {
     uint32_t visited;
 } Search;
 
+static void set_parent(Task *tasks, uint32_t task, uint32_t parent)
+{
+    tasks[task].parent = parent;
+    if (parent != NO_INDEX)
+        tasks[parent].flags |= TASK_HAS_CHILD;
+}
+
 static void enter(Search *search, uint32_t task, uint32_t parent)
 {
     Visit *visit = &search->visits[task];
@@ -52,9 +59,7 @@ static void enter(Search *search, uint32_t task, uint32_t parent)
     visit->next_await = search->graph.first[task];
     visit->is_pending = true;
     vec_push(&search->pending, task);
-    search->tasks[task].parent = parent;
-    if (parent != NO_INDEX)
-        search->tasks[parent].flags |= TASK_HAS_CHILD;
+    set_parent(search->tasks, task, parent);
 }
 
 static void close_component(Search *search, uint32_t first)
@@ -109,6 +114,13 @@ static void link_tasks(Census *census)
     for (size_t at = 0; at < census->awaits.count; at++)
         if (!search.visits[census->awaits.items[at].waiter].order)
             search_from(&search, census->awaits.items[at].waiter);
+    /* That may have begun beneath a cycle. A task that is on none can take any waiter. */
+    for (size_t at = 0; at < census->awaits.count; at++) {
+        Await await = census->awaits.items[at];
+        const Task *awaited = &search.tasks[await.awaited];
+        if (awaited->parent == NO_INDEX && !(awaited->flags & TASK_DEADLOCKED))
+            set_parent(search.tasks, await.awaited, await.waiter);
+    }
     vec_done(&search.pending);
     free(search.visits);
     free(search.graph.first);

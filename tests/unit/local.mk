@@ -35,7 +35,10 @@ tests_unit_test_window_SOURCES = tests/unit/test_window.c $(scene_sources) \
 unit_tests += tests/unit/test_layout
 tests_unit_test_layout_SOURCES = tests/unit/test_layout.c
 unit_tests += tests/unit/test_census_reads
-tests_unit_test_census_reads_SOURCES = tests/unit/test_census_reads.c
+tests_unit_test_census_reads_SOURCES = tests/unit/test_census_reads.c \
+	tests/unit/live_python.c tests/unit/live_python.h
+unit_tests += tests/unit/test_census
+tests_unit_test_census_SOURCES = tests/unit/test_census.c
 unit_tests += tests/unit/test_failed_reads
 tests_unit_test_failed_reads_SOURCES = tests/unit/test_failed_reads.c \
 	tests/unit/live_python.c tests/unit/live_python.h

@@ -3,14 +3,13 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cmocka.h>
 
 #include "base/alloc.h"
 #include "cpython/names.h"
 #include "cpython/tasks.h"
+#include "tests/unit/live_python.h"
 
 enum { TASKS = 5, AWAITS = 3 };
 
@@ -41,10 +40,7 @@ typedef struct {
 } Faulty;
 
 typedef struct {
-    pid_t pid;
-    int input_fd;
-    Process process;
-    Runtime runtime;
+    LivePython python;
     Symbols *symbols;
     Census *truth;
     size_t first_read, end_read; /* those of a census, once asyncio has been found */
@@ -88,11 +84,11 @@ typedef struct {
 
 static void reader_init(Reader *reader, Target *target, size_t task_limit)
 {
-    *reader =
-        (Reader){.faulty = {.memory.read = read_faulty, .real = memory_of_process(target->pid)},
-                 .feed = feed_new(&(ProcessInfo){0}, 4096)};
-    survey_init(&reader->survey, &target->process, &target->runtime, &reader->faulty.memory,
-                reader->feed);
+    *reader = (Reader){
+        .faulty = {.memory.read = read_faulty, .real = memory_of_process(target->python.pid)},
+        .feed = feed_new(&(ProcessInfo){0}, 4096)};
+    survey_init(&reader->survey, &target->python.process, &target->python.runtime,
+                &reader->faulty.memory, reader->feed);
     reader->survey.cache.source = &reader->faulty.real;
     survey_begin(&reader->survey); /* finds the modules */
     reader->survey.cache.source = &reader->faulty.memory;
@@ -115,33 +111,10 @@ static Census *take_census(Reader *reader)
     return tasks_take_census(reader->tasks, (Tick){0});
 }
 
-static void start_program(Target *target)
-{
-    int input[2];
-    int output[2];
-    assert_int_equal(pipe(input) | pipe(output), 0);
-    target->pid = fork();
-    if (target->pid == 0) {
-        dup2(input[0], STDIN_FILENO);
-        dup2(output[1], STDOUT_FILENO);
-        close(input[1]);
-        execl("/usr/bin/python3", "/usr/bin/python3", "-c", PROGRAM, (char *)NULL);
-        _exit(1);
-    }
-    close(input[0]);
-    close(output[1]);
-    char ready;
-    assert_int_equal(read(output[0], &ready, 1), 1);
-    close(output[0]);
-    target->input_fd = input[1];
-}
-
 static int set_up(void **state)
 {
     Target *target = *state = alloc_zeroed(1, sizeof *target);
-    start_program(target);
-    assert_true(process_open(&target->process, target->pid, NULL));
-    assert_int_equal(runtime_find(&target->runtime, &target->process, NULL), RUNTIME_FOUND);
+    live_python_start(&target->python, PROGRAM);
     target->symbols = symbols_new(1 << 24);
 
     Reader reader;
@@ -158,11 +131,9 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     Target *target = *state;
-    close(target->input_fd);
-    waitpid(target->pid, NULL, 0);
+    live_python_stop(&target->python);
     census_release(target->truth);
     symbols_free(target->symbols);
-    process_close(&target->process);
     free(target);
     return 0;
 }
@@ -258,7 +229,7 @@ static void a_name_that_could_not_be_read_is_tried_again(void **state)
         names_survey(&names, &reader.survey, false);
         Mail mail = feed_take_mail(reader.feed);
         assert_int_equal(mail.names.count, 1);
-        assert_int_equal(mail.names.items[0].tid, target->pid);
+        assert_int_equal(mail.names.items[0].tid, target->python.pid);
         assert_string_equal(mail.names.items[0].name, "MainThread");
         mail_done(&mail);
         names_done(&names);
