@@ -30,23 +30,29 @@ static void add_mapping(Images *images, const Mapping *mapping)
     vec_last(images)->has_data |= mapping->writable;
 }
 
-/* Drops the files that are mapped as mere data, and moves the program to the front. */
+/* Linux maps from the top down, so libpython comes before the hundreds that it has imported. */
+static int compare_load_order(const void *left, const void *right)
+{
+    const Image *a = left;
+    const Image *b = right;
+    return a->is_program != b->is_program ? COMPARE(b->is_program, a->is_program)
+                                          : COMPARE(b->start, a->start);
+}
+
+/* Drops the files that are mapped as mere data. */
 static void arrange(Images *images, const char *program)
 {
     size_t kept = 0;
     for (size_t at = 0; at < images->count; at++) {
         Image image = images->items[at];
-        if (!image.has_code) {
-            free(image.path);
-            continue;
-        }
         image.is_program = strcmp(image.path, program) == 0;
-        size_t place = image.is_program ? 0 : kept;
-        memmove(images->items + place + 1, images->items + place, (kept - place) * sizeof image);
-        images->items[place] = image;
-        kept++;
+        if (image.has_code)
+            images->items[kept++] = image;
+        else
+            free(image.path);
     }
     images->count = kept;
+    vec_sort(images, compare_load_order);
 }
 
 Images images_list(const Process *process)

@@ -17,8 +17,8 @@ typedef struct {
 
 typedef VEC(Image) Images;
 
-/* The program comes first, as it does when the dynamic linker looks for a symbol. With
- * none, errno says why, or is 0. */
+/* The program comes first, as it does when the dynamic linker looks for a symbol, and then the
+ * libraries, roughly as they were loaded. With none, errno says why, or is 0. */
 Images images_list(const Process *process);
 void images_done(Images *images);
 
