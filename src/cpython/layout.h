@@ -53,7 +53,6 @@ typedef struct {
         Offset exc_info;
         Offset state;         /* an int: 0 detached, 1 attached, 2 suspended; from 3.13 */
         Offset gil_requested; /* an int, from 3.15 */
-        Offset tlbc_index;    /* unused where frames carry their own */
         /* asyncio's, which may lie beyond LAYOUT_COPY_BYTES. */
         Offset dict;                /* holds the running loop, through 3.12 */
         Offset running_loop;        /* from 3.13 */

@@ -48,7 +48,6 @@ const LayoutRow LAYOUT_ROWS[] = {
     ROW(thread.cframe,                 NO,  NO,  56,  56,  NO,  NO,  NO,  NO,  NO,  NO,   0,  0,  0),
     ROW(thread.cframe_frame,           NO,  NO,   8,   0,  NO,  NO,  NO,  NO,  NO,  NO,   0,  0,  0),
     ROW(thread.dict,                  152, 152, 128, 112,  NO,  NO,  NO,  NO,  NO,  NO,   0,  0,  0),
-    ROW(thread.tlbc_index,             NO,  NO,  NO,  NO,  NO,  NO,  NO,  NO,  NO,  NO,   0,  0,  0),
     ROW(exc_info.value,                 8,   8,   0,   0,   0,   0,   0,   0,   0,   0,   0,  0,  0),
     ROW(exc_info.previous,             24,  24,   8,   8,   8,   8,   8,   8,   8,   8,   0,  0,  0),
     ROW(frame.previous,                24,  24,  48,   8,   8,   8,   8,   8,   8,   8,  29, 32, 40),

@@ -10,8 +10,6 @@
 #include "base/map.h"
 #include "target/root.h"
 
-enum { ROOT_LIMIT = 64 };
-
 #define START_PRECISION_NS (20 * NS_PER_MS) /* the kernel rounds a process's start down */
 
 typedef struct {

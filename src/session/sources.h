@@ -5,7 +5,10 @@
 #include "base/buffer.h"
 #include "target/process.h"
 
-enum { SOURCE_LIMIT_BYTES = 16 << 20 };
+enum {
+    SOURCE_LIMIT_BYTES = 16 << 20,
+    ROOT_LIMIT = 64, /* distinct root folders, each of which is kept open */
+};
 
 typedef struct Sources Sources;
 

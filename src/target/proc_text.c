@@ -14,8 +14,6 @@ enum { READ_BYTES = 4096, KERNEL_THREAD_FLAG = 0x200000 };
 enum {
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
-    STAT_USER_TIME = 14,
-    STAT_SYSTEM_TIME = 15,
     STAT_START_TIME = 22,
     STAT_EXIT_SIGNAL = 38,
 };
@@ -114,7 +112,6 @@ bool proc_parse_stat(Cursor text, ProcStat *stat)
     }
     stat->parent = as_pid(fields[STAT_PARENT]);
     stat->is_kernel = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG;
-    stat->cpu_ticks = as_ticks(fields[STAT_USER_TIME] + fields[STAT_SYSTEM_TIME]);
     stat->start_ticks = as_ticks(fields[STAT_START_TIME]);
     return !text.failed;
 }
@@ -128,16 +125,12 @@ bool proc_stat_of(pid_t pid, ProcStat *stat)
     return parsed;
 }
 
-int64_t proc_ticks_to_ns(int64_t ticks)
-{
-    return ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
-}
-
 int64_t proc_age_ns(const ProcStat *stat)
 {
     struct timespec up;
     clock_gettime(CLOCK_BOOTTIME, &up);
-    return up.tv_sec * NS_PER_S + up.tv_nsec - proc_ticks_to_ns(stat->start_ticks);
+    int64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+    return up.tv_sec * NS_PER_S + up.tv_nsec - stat->start_ticks * tick_ns;
 }
 
 static void parse_namespace_ids(Cursor line, ProcStatus *status)

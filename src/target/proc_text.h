@@ -17,13 +17,11 @@ typedef struct { /* /proc/PID/stat */
     pid_t parent;
     bool is_thread; /* and not its process's first */
     bool is_kernel;
-    int64_t cpu_ticks;   /* user and system */
     int64_t start_ticks; /* since boot: with the PID, it names a process for good */
 } ProcStat;
 
 bool proc_parse_stat(Cursor text, ProcStat *stat);
 bool proc_stat_of(pid_t pid, ProcStat *stat);
-int64_t proc_ticks_to_ns(int64_t ticks);
 int64_t proc_age_ns(const ProcStat *stat);
 
 typedef struct { /* /proc/PID/status */

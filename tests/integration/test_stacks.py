@@ -245,3 +245,29 @@ def test_garbage_in_frames_and_code_is_marked(start, script, version):
                 )
             seen |= {it[-1] for it in collapsed(target.pid, "--opcodes", seconds=0.005)}
     assert "<unreadable frame>" in seen
+
+
+@pytest.mark.parametrize("version", ["3.9", "system", "3.14t"])
+def test_many_parked_threads_whose_frames_lie_in_any_order(start, script, version):
+    program = script("""
+        import itertools, threading, time
+        def link(rest):
+            yield from rest.pop() if rest else park()
+        def park():
+            yield parked.append(1) or time.sleep(999)
+        parked = []
+        for order in itertools.permutations(range(4)):
+            rest = []
+            links = [link(rest) for _ in order]
+            rest += [links[at] for at in order]
+            threading.Thread(target=next, args=[rest.pop()], daemon=True).start()
+        while len(parked) < 24:
+            time.sleep(0.001)
+        threading.Thread(target=lambda: [time.sleep(0.001) for _ in range(99999)]).start()
+        print("ready", flush=True)
+        while True:
+            time.sleep(0.001)
+    """)
+    stacks = collapsed(start(program, version=version).pid, "-r", 100, seconds=0.1)
+    parked = [functions_of(it)[3:] for it in stacks if "park" in functions_of(it)]
+    assert parked == [["link"] * 4 + ["park"]] * 24

@@ -4,8 +4,10 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,7 +30,6 @@ static void a_name_cannot_forge_the_fields_of_stat(void **state)
                         &stat));
     assert_int_equal(stat.state, 'S');
     assert_int_equal(stat.parent, 5);
-    assert_int_equal(stat.cpu_ticks, 42);
     assert_int_equal(stat.start_ticks, 900);
     assert_false(stat.is_thread || stat.is_kernel);
     assert_false(proc_parse_stat(TEXT("7 (a) S 5 7"), &stat));
@@ -211,6 +212,36 @@ static void source_is_read_up_to_its_limit(void **state)
     unlink(path);
 }
 
+/* Each process is a folder with a root in it, whose one file holds the process's number. */
+static void each_root_up_to_the_limit_gives_its_own_source(void **state)
+{
+    (void)state;
+    char folder[] = "/tmp/test-roots-XXXXXX";
+    int folder_fd = open(mkdtemp(folder), O_PATH);
+    Sources *sources = sources_new();
+    for (pid_t pid = 1; pid <= ROOT_LIMIT + 1; pid++) {
+        assert_int_equal(mkdirat(folder_fd, "root", 0700), 0);
+        int fd = openat(folder_fd, "root/a.py", O_WRONLY | O_CREAT, 0600);
+        assert_int_equal(write(fd, &(char){(char)pid}, 1), 1);
+        close(fd);
+        sources_note_process(sources, &(Process){.pid = pid, .proc_fd = folder_fd});
+
+        Buffer text = {0};
+        bool changed;
+        Error error;
+        if (sources_read(sources, &(ProcessInfo){.pid = pid}, "/a.py", &text, &changed, &error))
+            assert_true(pid <= ROOT_LIMIT && text.count == 1 && text.items[0] == pid);
+        else
+            assert_true(pid > ROOT_LIMIT && strstr(error.text, "out of reach"));
+        vec_done(&text);
+        unlinkat(folder_fd, "root/a.py", 0);
+        unlinkat(folder_fd, "root", AT_REMOVEDIR);
+    }
+    sources_free(sources);
+    close(folder_fd);
+    rmdir(folder);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +255,7 @@ int main(void)
         cmocka_unit_test(a_process_is_not_current_after_an_exec_or_an_exit),
         cmocka_unit_test(a_look_finds_a_new_child),
         cmocka_unit_test(source_is_read_up_to_its_limit),
+        cmocka_unit_test(each_root_up_to_the_limit_gives_its_own_source),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
