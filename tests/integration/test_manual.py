@@ -24,10 +24,14 @@ def choices_of(option):
     return set(re.split(", | or ", listed))
 
 
+def render(page):
+    command = [need("mandoc"), "-Tascii", "-Owidth=200", ROOT / "man" / page]
+    return re.sub(".\b", "", subprocess.check_output(command, text=True))
+
+
 @pytest.fixture(scope="module")
 def manual():
-    command = [need("mandoc"), "-Tascii", "-Owidth=200", ROOT / "man" / "tachyon-top.1"]
-    return re.sub(".\b", "", subprocess.check_output(command, text=True))
+    return render("tachyon-top.1")
 
 
 def section(manual, heading):
@@ -57,13 +61,14 @@ def test_the_manual_has_every_key(manual):
     assert {key for entry in entries for key in entry.split(", ")} >= keys
 
 
-def test_the_manual_has_every_member_of_the_json(manual, start):
+def test_the_manual_has_every_member_of_the_json(start):
     pid = start(WAITING_ROOM).pid
     dumped = dump(pid, "--opcodes")
     thread = dumped["threads"][0]
     stats = top("attach", "-d", 0.02, "-o", os.devnull, "--stats", "-", pid).stdout
     members = {*dumped, *thread, *thread["states"], *thread["frames"][0], *json.loads(stats)}
-    assert members <= set(re.findall(r"\w+", section(manual, "JSON")))
+    text = section(render("tachyon-top.5"), "JSON OF THE COMMANDS")
+    assert members <= set(re.findall(r"\w+", text))
 
 
 def bash_offers(*words):
