@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/say.h"
 #include "cli/signals.h"
+#include "target/proc_text.h"
 
 static void *allocate_for_json(size_t size_bytes)
 {
@@ -48,6 +49,8 @@ int main(int argc, char **argv)
         puts(PACKAGE_STRING);
         return finish_output();
     }
+    if (options.command != COMMAND_REPLAY && !proc_check(&error))
+        return say_failure(&error);
     if (options.command != COMMAND_RUN) /* which first forks its program */
         signals_prepare_process();
     return COMMANDS[options.command](&options);

@@ -18,6 +18,15 @@ enum {
     STAT_EXIT_SIGNAL = 38,
 };
 
+bool proc_check(Error *error)
+{
+    char self[16] = "";
+    if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
+        return true;
+    return error_set(error, "/proc is not mounted, or is that of another PID namespace: mount it "
+                            "with mount -t proc proc /proc, or give nsenter both -p and -m");
+}
+
 bool proc_read(int folder_fd, const char *name, Buffer *text)
 {
     text->count = 0;

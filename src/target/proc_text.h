@@ -6,7 +6,11 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "base/error.h"
 #include "target/memory.h"
+
+/* Fails unless the numbers in /proc are those that our system calls take. */
+bool proc_check(Error *error);
 
 /* Replaces the buffer's contents with the file's. Sets errno on failure. */
 bool proc_read(int folder_fd, const char *name, Buffer *text);

@@ -45,13 +45,9 @@ static bool fail_to_find(pid_t pid, Error *error)
     if (errno != ENOENT && errno != ESRCH)
         return error_from_errno(error, "cannot open /proc/%d%s", pid,
                                 errno == EMFILE ? " (raise ulimit -n)" : "");
-    if (access("/proc/self", F_OK) != 0)
-        error_set(error, "/proc is not mounted: mount it with mount -t proc proc /proc");
-    else
-        error_set(error,
-                  "there is no process %d: run tachyon-top with no PID to list the Python "
-                  "processes",
-                  pid);
+    error_set(error,
+              "there is no process %d: run tachyon-top with no PID to list the Python processes",
+              pid);
     return fail_with(ESRCH);
 }
 

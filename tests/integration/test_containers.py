@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import SYSTEM, python, top
+from harness import PLAIN_PROGRAM, SYSTEM, python, top
 from processes import WAITING_ROOM, assert_is_waiting_room, children, dump, facts, family, need
 
 ENTER = {
@@ -91,3 +92,10 @@ def test_source_comes_from_inside_and_links_cannot_lead_out(tmp_path, enter):
     assert all(Path(name).name in pages for name in names)
     assert "TEXT_OF_THE_CONTAINER" in pages
     assert "SECRET_OF_THE_HOST" not in pages
+
+
+def test_the_proc_of_another_namespace_is_named():
+    command = [need("unshare"), "--map-root-user", "--pid", "--fork", PLAIN_PROGRAM, "run", "-m"]
+    done = subprocess.run([*command, "this"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "another PID namespace" in done.stderr
