@@ -1,83 +1,80 @@
 /* The readers of threads, names and tasks, over a damaged image of a real interpreter. */
-#include <unistd.h>
-
-#include "base/cursor.h"
 #include "tests/fuzz/image.h"
+
+/* Feedback from the fake memory would only slow the fuzzer and mislead it. */
+#define UNGUIDED __attribute__((no_sanitize("coverage")))
 
 typedef struct {
     Piece piece;
-    const char *bytes;
+    const uint8_t *bytes;
 } Mapped;
 
 typedef struct {
     Memory memory;
     VEC(Mapped) pieces;
-    Map by_address;
     size_t reads;
 } Image;
 
-enum { MOST_READS = 20000 }; /* the readers' own limits are too high for a quick input */
+enum { MOST_READS = 10000 }; /* the readers' own limits are too high for a quick input */
 
-static const Mapped *find_piece(const Image *image, const Range *range)
+UNGUIDED static const Mapped *find_piece(const Image *image, Address address)
 {
-    const uint64_t *index =
-        map_find(&image->by_address, hash_word(range->address, range->size_bytes));
-    if (index && image->pieces.items[*index].piece.size_bytes == range->size_bytes &&
-        image->pieces.items[*index].piece.address == range->address)
-        return &image->pieces.items[*index];
-    for (size_t at = 0; at < image->pieces.count; at++)
-        if (range->address - image->pieces.items[at].piece.address <
-            image->pieces.items[at].piece.size_bytes)
-            return &image->pieces.items[at];
+    for (size_t low = 0, high = image->pieces.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        const Mapped *mapped = &image->pieces.items[middle];
+        if (address - mapped->piece.address < mapped->piece.size_bytes)
+            return mapped;
+        if (address < mapped->piece.address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
     return NULL;
 }
 
 /* A read that begins in a piece succeeds, with zeros past its end. */
-static bool read_image(Memory *memory, Range *ranges, size_t count)
+UNGUIDED static bool read_image(Memory *memory, Range *ranges, size_t count)
 {
     Image *image = (Image *)memory;
     bool all = true;
     for (Range *range = ranges; range < ranges + count; range++) {
-        bool may_read = image->reads++ < MOST_READS && range->size_bytes != IMAGE_BLOCK_BYTES;
-        const Mapped *mapped = may_read ? find_piece(image, range) : NULL;
+        bool may_read = image_may_hold(range) && image->reads++ < MOST_READS;
+        const Mapped *mapped = may_read ? find_piece(image, range->address) : NULL;
         range->ok = mapped != NULL;
         all = all && range->ok;
         if (!mapped || range->size_bytes == 0)
             continue;
         size_t offset = range->address - mapped->piece.address;
-        memset(range->into, 0, range->size_bytes);
-        memcpy(range->into, mapped->bytes + offset,
-               MIN(range->size_bytes, mapped->piece.size_bytes - offset));
+        size_t held_bytes = MIN(range->size_bytes, mapped->piece.size_bytes - offset);
+        memcpy(range->into, mapped->bytes + offset, held_bytes);
+        memset((char *)range->into + held_bytes, 0, range->size_bytes - held_bytes);
     }
     return all;
 }
 
+UNGUIDED static void map_pieces(Image *image, const uint8_t *bytes, size_t left)
+{
+    for (Piece piece; left >= sizeof piece;) {
+        memcpy(&piece, bytes, sizeof piece);
+        left -= sizeof piece;
+        if (piece.size_bytes > left)
+            return;
+        vec_push(&image->pieces, (Mapped){piece, bytes + sizeof piece});
+        bytes += sizeof piece + piece.size_bytes;
+        left -= piece.size_bytes;
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size_bytes)
 {
-    static Process process;
-    if (!process.pid && !process_open(&process, getpid(), NULL))
-        abort();
-    Cursor cursor = cursor_over(bytes, size_bytes);
-    Runtime runtime = {0};
-    runtime.address = cursor_u64(&cursor);
-    runtime.none = cursor_u64(&cursor);
-    runtime.hexversion = (uint32_t)cursor_u64(&cursor);
+    ImageHeader header;
+    if (size_bytes < sizeof header)
+        return 0;
+    memcpy(&header, bytes, sizeof header);
     Image image = {.memory.read = read_image};
-    while (cursor.left) {
-        Mapped mapped;
-        mapped.piece.address = cursor_u64(&cursor);
-        mapped.piece.size_bytes = (uint32_t)cursor_u64(&cursor);
-        mapped.bytes = cursor_bytes(&cursor, round_up(mapped.piece.size_bytes, 8));
-        if (!mapped.bytes)
-            break;
-        *map_slot(&image.by_address, hash_word(mapped.piece.address, mapped.piece.size_bytes)) =
-            image.pieces.count;
-        vec_push(&image.pieces, mapped);
-    }
-    if (layout_load(&runtime.layout, &image.memory, runtime.address, runtime.hexversion, NULL))
-        read_everything(&process, &runtime, &image.memory);
+    map_pieces(&image, bytes + sizeof header, size_bytes - sizeof header);
+    exercise_readers(&image.memory, &header);
     vec_done(&image.pieces);
-    map_done(&image.by_address);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-"""An image of a program with threads and tasks, on each interpreter at hand."""
+"""Images of a program with threads and tasks, on each interpreter at hand."""
 
 import subprocess
 import sys
@@ -8,19 +8,29 @@ from pathlib import Path
 from harness import BUILD, CACHE, ROOT, VERSIONS
 
 PROGRAM = """
-import asyncio, sys, threading, time
+import asyncio, sys, threading, time, types
+def shrink_modules():  # or most of an image would be names that are passed over
+    kept = {name: vars(sys.modules[name]) for name in ("threading", "asyncio.tasks")}
+    wanted = "_active _scheduled_tasks _all_tasks _eager_tasks _current_tasks".split()
+    globals()["others"] = dict(sys.modules)
+    sys.modules.clear()
+    for name, members in kept.items():
+        few = {it: members[it] for it in wanted if it in members}
+        sys.modules[name] = types.SimpleNamespace(**few)
 async def child():
-    await asyncio.sleep(3600)
+    await asyncio.Future()
 async def parent():
     await asyncio.gather(child(), asyncio.shield(child()))
 async def main():
-    task = asyncio.create_task(parent(), name="parent")
+    task = asyncio.create_task(asyncio.wait_for(parent(), 3600), name="任务")
+    in_python = asyncio.tasks._PyTask(asyncio.wait([task]))
     await asyncio.sleep(0.01)
+    shrink_modules()
     try:
         raise KeyError
     except KeyError:
         print(flush=True) or time.sleep(3600)
-threading.Thread(target=threading.Event().wait, name="né", daemon=True).start()
+threading.Thread(target=time.sleep, args=[3600], name="né", daemon=True).start()
 asyncio.run(main())
 """
 
@@ -34,7 +44,8 @@ with tempfile.TemporaryDirectory() as folder:
         with subprocess.Popen([interpreter, "-c", PROGRAM], stdout=subprocess.PIPE) as target:
             try:
                 target.stdout.readline()
-                image = subprocess.check_output([taker, str(target.pid)])
+                for part in ("ticks", "census"):
+                    image = subprocess.check_output([taker, str(target.pid), part])
+                    Path(sys.argv[1], f"{version}-{part}").write_bytes(image)
             finally:
                 target.kill()
-        Path(sys.argv[1], version).write_bytes(image)
