@@ -131,7 +131,9 @@ static void forget_names(Builder *builder)
 static uint32_t enrol_thread(Builder *builder, const ThreadChange *now)
 {
     Segment *segment = builder->segment;
-    uint64_t *known = map_slot(&builder->threads, hash_word(now->tid, now->interpreter));
+    /* Two thread states can have one id, and one thread's runs must never overlap. */
+    uint64_t *known =
+        map_slot(&builder->threads, hash_word(now->tid, pair_key(now->interpreter, now->slot)));
     if (!*known) {
         vec_push(&segment->threads, (Thread){.tid = now->tid, .interpreter = now->interpreter});
         *known = segment->threads.count;

@@ -22,6 +22,23 @@ static bool has_started(const Watch *watch, const WatchedThread *thread)
                             watch->now_ns - thread->listed_ns > START_UP_NS));
 }
 
+static uint64_t identity_of(const WatchedThread *thread)
+{
+    return pair_key(thread->interpreter->entry.id, (uint32_t)thread->tid);
+}
+
+/* A thread state with no frame and another's id is not a thread, but one made ready for later.
+ * `taken` is filled at the first call of a tick. */
+static bool is_spare(const Watch *watch, const WatchedThread *thread, Map *taken)
+{
+    if (thread->is_published || thread->stack.stack)
+        return false;
+    for (size_t at = taken->count ? SIZE_MAX : 0; at < watch->threads.count; at++)
+        if (watch->threads.items[at]->is_published || watch->threads.items[at]->stack.stack)
+            *map_slot(taken, identity_of(watch->threads.items[at])) = 1;
+    return (*map_slot(taken, identity_of(thread)))++ > 0;
+}
+
 static States states_of(const WatchedThread *thread)
 {
     bool is_on_cpu = thread->activity == THREAD_RUNNING && !thread->wants_gil;
@@ -76,12 +93,14 @@ static uint32_t take_slot(Watch *watch)
 }
 
 /* Returns whether the thread is dealt with, once the record is written. */
-static bool add_change(Watch *watch, WatchedThread *thread, TickRecord *record)
+static bool add_change(Watch *watch, WatchedThread *thread, TickRecord *record, Map *taken)
 {
     if (!is_wanted(watch, thread) || thread->is_gone)
         return true;
     if (!has_started(watch, thread) || watch->bytes.count > watch->feed->ring.size_bytes / 2)
         return false;
+    if (is_spare(watch, thread, taken))
+        return true;
     ThreadChange change = describe(watch, thread);
     if (thread->is_published && !watch->lost_record && is_same(&change, &thread->published))
         return true;
@@ -110,13 +129,15 @@ void publish_tick(Watch *watch, int64_t time_ns, int64_t weight_ns)
     /* Those that must wait for another tick gather at the front. */
     WatchedThread **touched = watch->touched.items;
     size_t waiting = 0;
+    Map taken = {0};
     for (size_t at = 0; at < watch->touched.count; at++) {
         WatchedThread *thread = touched[at];
-        if (!add_change(watch, thread, &record)) {
+        if (!add_change(watch, thread, &record, &taken)) {
             touched[at] = touched[waiting];
             touched[waiting++] = thread;
         }
     }
+    map_done(&taken);
     memcpy(watch->bytes.items, &record, sizeof record);
 
     watch->lost_record = !ring_write(&watch->feed->ring, watch->bytes.items, watch->bytes.count);

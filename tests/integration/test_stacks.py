@@ -271,3 +271,18 @@ def test_many_parked_threads_whose_frames_lie_in_any_order(start, script, versio
     stacks = collapsed(start(program, version=version).pid, "-r", 100, seconds=0.1)
     parked = [functions_of(it)[3:] for it in stacks if "park" in functions_of(it)]
     assert parked == [["link"] * 4 + ["park"]] * 24
+
+
+@pytest.mark.parametrize("version", ["3.9", "system"])
+def test_a_spare_thread_state_does_not_double_its_makers_samples(start, script, version, tmp_path):
+    program = script("""
+        from ctypes import c_void_p, pythonapi
+        pythonapi.PyInterpreterState_Main.restype = c_void_p
+        pythonapi.PyThreadState_New(c_void_p(pythonapi.PyInterpreterState_Main()))
+        input("ready\\n")
+    """)
+    target = start(program, version=version)
+    options = ["-d", 0.15, "--binary", "-o", tmp_path / "run.ttop", "--stats", "-"]
+    counters = json.loads(top("attach", *options, target.pid).stdout)["counters"]
+    stacks = parse_collapsed(top("replay", "--collapsed", "-o-", tmp_path / "run.ttop").stdout)
+    assert stacks.total() == counters["samples"] == counters["ticks"] > 0
