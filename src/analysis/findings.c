@@ -144,7 +144,7 @@ static void find_gil_contention(Findings *findings, const ProcessCulprits *proce
 static void find_heavy_gc(Findings *findings, const ProcessCulprits *process)
 {
     double share = share_of(process->charged_ns[CHARGE_GC], process->elapsed_ns);
-    if (share < THRESHOLDS.gc_share)
+    if (share < THRESHOLDS.gc_share || process->charged_ns[CHARGE_GC] < THRESHOLDS.least_gc_ns)
         return;
     FrameId cause = process->line[CHARGE_GC];
     Finding finding =

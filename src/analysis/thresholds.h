@@ -11,6 +11,7 @@ static const struct {
 
     double gil_waiters, critical_gil_waiters; /* threads waiting, on average */
     double gc_share, critical_gc_share;       /* of the time */
+    int64_t least_gc_ns; /* in all: importing a library sets off a burst of collections */
 
     int64_t growth_span_ns, shortest_growth_ns; /* how far back to look, at most and at least */
     uint32_t fewest_growth_censuses;
@@ -30,6 +31,7 @@ static const struct {
     .critical_gil_waiters = 2,
     .gc_share = 0.15,
     .critical_gc_share = 0.5,
+    .least_gc_ns = 100 * NS_PER_MS,
     .growth_span_ns = 30 * NS_PER_S,
     .shortest_growth_ns = 2 * NS_PER_S,
     .fewest_growth_censuses = 5,

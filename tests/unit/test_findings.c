@@ -23,15 +23,20 @@ static void assert_findings(Scene *scene, const char *expected)
     scene_free(scene);
 }
 
-/* A thread that is as given for `share` ticks of a hundred, and otherwise idle. */
-static Scene *scene_of(const char *frames, States states, int share)
+/* A thread that is as given for some ticks of all, and otherwise idle. */
+static Scene *long_scene_of(const char *frames, States states, int some, int all)
 {
     Scene *scene = scene_new((AggregatorOptions){0});
     scene_set(scene, 0, frames, states);
-    scene_ticks(scene, share);
+    scene_ticks(scene, some);
     scene_set(scene, 0, "nap:1", 0);
-    scene_ticks(scene, 100 - share);
+    scene_ticks(scene, all - some);
     return scene;
+}
+
+static Scene *scene_of(const char *frames, States states, int share)
+{
+    return long_scene_of(frames, states, share, 100);
 }
 
 static void the_line_to_blame_is_the_users(void **state)
@@ -66,8 +71,9 @@ static void the_line_to_blame_is_the_users(void **state)
 static void a_share_fires_at_its_threshold(void **state)
 {
     (void)state;
-    assert_findings(scene_of("build:4 <GC>", BUSY | STATE_GC, 14), "");
-    assert_findings(scene_of("build:4 <GC>", BUSY | STATE_GC, 15),
+    assert_findings(long_scene_of("build:4 <GC>", BUSY | STATE_GC, 99, 100), "");
+    assert_findings(long_scene_of("build:4 <GC>", BUSY | STATE_GC, 119, 800), "");
+    assert_findings(long_scene_of("build:4 <GC>", BUSY | STATE_GC, 120, 800),
                     "Garbage collection takes 15% of the time, and build (app.py:4) sets off 100% "
                     "of it.\n");
     assert_findings(scene_of("spin:2", BUSY, 24), "");
