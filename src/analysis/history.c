@@ -28,6 +28,7 @@ static void merge_lightest(History *history)
 {
     Lifetime *old = history->lifetime;
     history->lifetime = lifetime_copy(NULL);
+    history->lifetime->start_ns = old->start_ns;
     map_clear(&history->total_of);
     vec_sort(&old->totals, compare_heaviest);
     FrameId marker = symbols_intern_marker(history->symbols, FRAME_OMITTED, "<rare older stacks>");
@@ -50,6 +51,8 @@ static void fold_into_lifetime(History *history, const Segment *segment)
     if (!history->lifetime || history->lifetime->references > 1) {
         Lifetime *shared = history->lifetime;
         history->lifetime = lifetime_copy(shared);
+        if (!shared)
+            history->lifetime->start_ns = segment->start_ns;
         lifetime_release(shared);
     }
     for (size_t at = 0; at < segment->runs.count; at++) {

@@ -14,7 +14,7 @@
     X(PROVED_READS, "proved_reads", false, "stacks read while the thread was proved still") \
     X(VERIFIED_READS, "verified_reads", false, "stacks read on the move, then verified") \
     X(CENSUSES, "censuses", false, "censuses of all tasks") \
-    X(CENSUS_NS, "census_ns", false, "nanoseconds spent in censuses") \
+    X(CENSUS_NS, "census_ns", false, "time spent in censuses") \
     X(DEGRADED_SAMPLES, "degraded_samples", true, "samples with any piece marked as unread") \
     X(MISSED_TICKS, "missed_ticks", true, "ticks missed because the sampler was late") \
     X(RING_OVERFLOW, "ring_overflow", true, "ticks dropped because the ring was full") \

@@ -7,9 +7,8 @@ Lifetime *lifetime_copy(const Lifetime *lifetime)
     Lifetime *copy = alloc_zeroed(1, sizeof *copy);
     atomic_init(&copy->references, 1);
     if (lifetime) {
-        size_t count = lifetime->totals.count;
-        copy->totals.items = alloc_copy(lifetime->totals.items, count * sizeof(LifetimeTotal));
-        copy->totals.count = copy->totals.capacity = count;
+        copy->start_ns = lifetime->start_ns;
+        vec_copy(&copy->totals, &lifetime->totals);
     }
     return copy;
 }

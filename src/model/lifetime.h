@@ -19,6 +19,7 @@ typedef struct {
 
 typedef struct {
     atomic_int references;
+    int64_t start_ns; /* of the first segment */
     VEC(LifetimeTotal) totals;
 } Lifetime;
 

@@ -30,5 +30,12 @@ typedef struct {
 
 void snapshot_done(Snapshot *snapshot);
 
+/* Where the whole run starts, evicted segments included. A recording of a window starts late. */
+static inline int64_t snapshot_run_start_ns(const Snapshot *snapshot)
+{
+    return snapshot->lifetime ? MIN(snapshot->lifetime->start_ns, snapshot->start_ns)
+                              : snapshot->start_ns;
+}
+
 /* A source with its own references to the snapshot's segments. */
 Source *snapshot_source(const Snapshot *snapshot);

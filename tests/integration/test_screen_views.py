@@ -234,6 +234,7 @@ def test_health_has_every_counter_in_words(replay, recording):
     stacks = parse_collapsed(top("replay", "--collapsed", "-o-", recording).stdout)
     replay.press("d")
     replay.wait_for(r"^Capture +(preempt|passive): ", rf"{sum(stacks.values()):,} thread samples")
+    replay.wait_for(r"\d [um]?s time spent in censuses")
     replay.press("End")
     replay.wait_for("0 child processes that could not be read")
 

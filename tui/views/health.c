@@ -21,6 +21,8 @@ static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pe
                                                : STYLE_PLAIN;
     if (column == WORDS)
         pen_text(pen, style, COUNTER_INFO[item].words);
+    else if (item == COUNTER_CENSUS_NS)
+        pen_right(pen, style, text_duration((int64_t)MIN(count, INT64_MAX)).text);
     else if (text_width(text_count(count).text) > pen_room(pen))
         pen_format(pen, style, "%*.3g", pen_room(pen), (double)count);
     else
@@ -75,7 +77,7 @@ static void draw(View *view, Area area)
     draw_fact(&area, "Rate", &text);
     buffer_format(&text, "the last %s of %s, within %s MB",
                   text_duration(snapshot->end_ns - snapshot->start_ns).text,
-                  text_duration(snapshot->end_ns).text,
+                  text_duration(snapshot->end_ns - snapshot_run_start_ns(snapshot)).text,
                   text_count(session_options(app->session)->history_bytes >> 20).text);
     draw_fact(&area, "History", &text);
     if (summary->capture)
