@@ -65,11 +65,12 @@ bool picture_set_snapshot(Picture *picture, Snapshot snapshot)
     return true;
 }
 
-/* Only the profile heeds the mode and the tasks. */
 static bool counts_the_same(Part part, const LensOptions *left, const LensOptions *right)
 {
+    bool heeds_mode = part == PART_PROFILE || part == PART_TASKS;
     return left->pid == right->pid && left->tid == right->tid &&
-           (part != PART_PROFILE || (left->mode == right->mode && left->async == right->async));
+           (!heeds_mode || left->mode == right->mode) &&
+           (part != PART_PROFILE || left->async == right->async);
 }
 
 void picture_set_lens(Picture *picture, const LensOptions *lens, bool by_user)
@@ -98,7 +99,8 @@ bool picture_is_current(const Picture *picture, Part part)
 
 static int64_t elapsed_ns(const Snapshot *snapshot, const LensOptions *lens)
 {
-    int64_t start_ns = lens->from_ns ? MAX(lens->from_ns, snapshot->start_ns) : 0;
+    int64_t start_ns =
+        lens->from_ns ? MAX(lens->from_ns, snapshot->start_ns) : snapshot_run_start_ns(snapshot);
     return MAX(0, (lens->to_ns ? lens->to_ns : snapshot->end_ns) - start_ns);
 }
 

@@ -99,7 +99,7 @@ static void count_slice(void *context, const Slice *slice, int sign)
         loop->loop_ns += weight_ns;
         loop->busy_ns += busy ? weight_ns : 0;
         loop->callback_ns += busy && !samples.task ? weight_ns : 0;
-        if (samples.task)
+        if (samples.task && mode_accepts(times->window.options.mode, samples.states))
             count_task(times, pid, &samples, sign);
     }
 }
@@ -117,12 +117,14 @@ static bool is_mostly_unused(const TaskTimes *times)
 void task_times_update(TaskTimes *times, const Snapshot *snapshot, const LensOptions *options)
 {
     LensOptions plain = options_for_threads(options);
-    if (window_is_stale(&times->window, snapshot, &plain) || is_mostly_unused(times)) {
+    LensOptions counted = plain; /* a loop's time is all of it, so the lens lets everything by */
+    counted.mode = options->mode;
+    if (window_is_stale(&times->window, snapshot, &counted) || is_mostly_unused(times)) {
         task_times_done(times);
         times->lens = lens_new(snapshot->symbols, &plain);
         times->likeness.symbols = snapshot->symbols;
     }
-    window_move(&times->window, snapshot, &plain, count_slice, times);
+    window_move(&times->window, snapshot, &counted, count_slice, times);
 }
 
 void task_times_done(TaskTimes *times)

@@ -1,5 +1,6 @@
 /* The time that each loop, each task and each kind of like tasks ran for in a window: the part of
- * the task tree that comes from the ticks. See window.h for its use. */
+ * the task tree that comes from the ticks. The mode applies to tasks and kinds, and not to
+ * loops. See window.h for its use. */
 #pragma once
 
 #include "analysis/likeness.h"

@@ -135,7 +135,8 @@ static ProcessEnds update_loops(TaskTree *tree, const Snapshot *snapshot,
 
 void task_tree_update_loops(TaskTree *tree, const Snapshot *snapshot, const LensOptions *options)
 {
-    ProcessEnds ends = update_loops(tree, snapshot, options);
+    LensOptions plain = options_for_threads(options); /* a new mode must not start it afresh */
+    ProcessEnds ends = update_loops(tree, snapshot, &plain);
     vec_done(&ends);
 }
 
@@ -275,7 +276,8 @@ static void add_member(const Forest *forest, TaskRow *row, uint32_t member)
     const Task *task = member_task(forest, member);
     const TaskFacts *facts = member_facts(forest, member);
     int64_t alive_ns = window->end_ns - MAX(task->first_seen_ns, window->start_ns);
-    row->waiting_ns += MAX(alive_ns - facts->running_ns, 0);
+    if (window->options.mode == MODE_WALL)
+        row->waiting_ns += MAX(alive_ns - facts->running_ns, 0);
     row->age_ns = MAX(row->age_ns, window->end_ns - task->first_seen_ns);
     row->waiter_count = MAX(row->waiter_count, facts->waiter_count);
     row->running |= (task->flags & TASK_RUNNING) != 0;

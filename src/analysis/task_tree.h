@@ -1,7 +1,8 @@
 /* The await tree at the end of a window, with like siblings folded, and each event loop's load.
  *
  * Tasks are alike when they have the same coroutine and loop, and the same name but for its
- * numbers. A task with several waiters is under one of them. The mode is ignored. Ids are in the
+ * numbers. A task with several waiters is under one of them. In a mode other than wall, only
+ * the running time in that state counts, and there is no waiting time. Ids are in the
  * snapshot's symbols. See window.h for its use. */
 #pragma once
 

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "analysis/history.h"
 #include "base/clock.h"
 #include "tui/picture.h"
 #include "tui/scope.h"
@@ -73,6 +74,28 @@ static void a_long_window_is_counted_in_stages_and_in_full(void **state)
     assert_int_equal(stages_to(&picture, (LensOptions){.to_ns = NS_PER_S}, TICKS), 1);
     assert_int_equal(stages_to(&picture, (LensOptions){.from_ns = 4 * NS_PER_S}, 8 * TICKS), 4);
     picture_done(&picture);
+    symbols_free(symbols);
+}
+
+/* As in a recording of a window, where shares of a core would otherwise come out too low. */
+static void a_whole_run_starts_at_its_first_segment(void **state)
+{
+    (void)state;
+    Symbols *symbols = symbols_new(1 << 20);
+    Snapshot all = long_history(symbols);
+    History history = {.symbols = symbols, .budget_bytes = SIZE_MAX};
+    Picture picture = {0};
+    for (int64_t second = 8; second < SEGMENTS; second++) {
+        history.budget_bytes = second < 10 ? SIZE_MAX : 0;
+        history_add(&history, segment_retain(all.segments.items[second]));
+        Snapshot snapshot = {0};
+        history_snapshot(&history, &snapshot);
+        picture_set_snapshot(&picture, snapshot);
+        assert_int_equal(picture_elapsed_ns(&picture), (second - 7) * NS_PER_S);
+    }
+    picture_done(&picture);
+    history_done(&history);
+    snapshot_done(&all);
     symbols_free(symbols);
 }
 
@@ -151,6 +174,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_long_window_is_counted_in_stages_and_in_full),
+        cmocka_unit_test(a_whole_run_starts_at_its_first_segment),
         cmocka_unit_test(the_window_stays_within_the_history),
         cmocka_unit_test(the_selection_follows_its_row_once_it_is_chosen),
         cmocka_unit_test(no_key_has_two_meanings),

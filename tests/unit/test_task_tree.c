@@ -76,6 +76,32 @@ static void like_siblings_fold_and_unfold(void **state)
     scene_free(scene);
 }
 
+static void a_mode_counts_only_the_running_time_in_its_state(void **state)
+{
+    (void)state;
+    Scene *scene = scene_new((AggregatorOptions){0});
+    run_task(scene, 1, "sleeper", "loop:1 nap:2", 70);
+    ThreadChange change = {.stack = scene_stack(scene, "loop:1 spin:3"),
+                           .states = IN_STEP | BUSY,
+                           .task = 2,
+                           .task_depth = 1};
+    scene_change(scene, change, "spinner");
+    scene_ticks(scene, 30);
+    Census *census = census_new();
+    scene_task(scene, census, "sleeper", "nap:2", NO_INDEX);
+    scene_task(scene, census, "spinner", "spin:3", NO_INDEX);
+    scene_post(scene, census);
+    TaskTree tree = {0};
+    task_tree_update(&tree, scene_snapshot(scene), &ALL);
+    assert_rows(&tree, "sleeper x1 70%\nspinner x1 30%\n");
+    task_tree_update(&tree, &scene->snapshot, &(LensOptions){.mode = MODE_CPU});
+    assert_rows(&tree, "spinner x1 30%\nsleeper x1 0%\n");
+    assert_int_equal(tree.rows.items[1].waiting_ns, 0);
+    assert_int_equal(tree.loops.items[0].busy_ns, 100 * NS_PER_MS);
+    task_tree_done(&tree);
+    scene_free(scene);
+}
+
 static void a_long_cycle_is_a_deadlock(void **state)
 {
     (void)state;
@@ -123,6 +149,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(like_siblings_fold_and_unfold),
+        cmocka_unit_test(a_mode_counts_only_the_running_time_in_its_state),
         cmocka_unit_test(a_long_cycle_is_a_deadlock),
         cmocka_unit_test(only_a_group_that_keeps_rising_is_growing),
     };
