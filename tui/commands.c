@@ -254,9 +254,18 @@ static void control(App *app, Action action)
     }
 }
 
+/* A view is brought up to date before it is offered a key, which the other keys need not wait for.
+ */
+static bool may_concern_view(Action action)
+{
+    return (action >= ACTION_UP && action <= ACTION_SORT_REVERSE) || action == ACTION_THREAD ||
+           action == ACTION_INVERT;
+}
+
 void commands_act(App *app, Action action)
 {
-    if (action == ACTION_NONE || view_act(app_view(app), action) || change_view(app, action))
+    if (action == ACTION_NONE || (may_concern_view(action) && view_act(app_view(app), action)) ||
+        change_view(app, action))
         return;
     if (change_scope(app, action))
         app_apply_scope(app);

@@ -29,7 +29,7 @@ int64_t stages_next_from_ns(const Snapshot *snapshot, int64_t counted_from_ns,
         const Segment *segment = snapshot->segments.items[at];
         if (!overlaps(segment, wanted) || segment->start_ns >= counted_from_ns)
             continue;
-        if (runs >= STAGE_RUNS)
+        if (runs && runs + segment->runs.count > STAGE_RUNS)
             return MAX(from_ns, wanted->from_ns);
         runs += segment->runs.count;
         from_ns = MIN(from_ns, segment->start_ns);

@@ -7,7 +7,7 @@
 #include "model/lens.h"
 #include "model/source.h"
 
-enum { STAGE_RUNS = 20000 }; /* about 5 ms of counting */
+enum { STAGE_RUNS = 12000 }; /* about 5 ms of counting; a larger segment is a stage by itself */
 
 /* Whether moving from one window to the other is more than a stage. */
 bool stages_is_far(const Snapshot *snapshot, const LensOptions *counted, const LensOptions *wanted);

@@ -9,7 +9,6 @@
 
 typedef struct {
     FunctionRow row;
-    uint32_t on_path; /* how many of its frames the walk is within */
     int64_t recent_ns;
 } Sum;
 
@@ -19,7 +18,6 @@ struct FunctionSums {
     bool by_line;
     VEC(Sum) sums;
     Map index_of; /* by key: an index, plus 1 */
-    VEC(uint32_t) path;
 };
 
 static uint32_t sum_of(FunctionSums *sums, const StackNode *node)
@@ -34,20 +32,49 @@ static uint32_t sum_of(FunctionSums *sums, const StackNode *node)
     return (uint32_t)*known - 1;
 }
 
+/* A stack node, cut down to what a walk needs. A walk jumps about, and over the nodes themselves it
+ * would spend nearly all its time waiting for memory. */
+typedef struct {
+    uint32_t sum, parent, first_child, next_sibling;
+} Link;
+
+/* Which nodes have a caller with the same sum. The caller frees it. */
+static bool *find_recursions(const FunctionSums *sums, const Link *links, size_t count)
+{
+    bool *recurses = alloc_zeroed(count, sizeof *recurses);
+    uint32_t *on_path = alloc_zeroed(sums->sums.count, sizeof *on_path);
+    for (uint32_t at = links[0].first_child; at;) {
+        recurses[at] = on_path[links[at].sum]++ > 0;
+        uint32_t next = links[at].first_child;
+        for (; at && !next; at = links[at].parent) {
+            on_path[links[at].sum]--;
+            next = links[at].next_sibling;
+        }
+        at = next;
+    }
+    free(on_path);
+    return recurses;
+}
+
 static void add_tree(FunctionSums *sums, const StackTree *tree)
 {
-    for (StackWalk walk = {.tree = tree}; stack_walk_next(&walk);) {
-        if (walk.leaving) {
-            sums->sums.items[sums->path.items[--sums->path.count]].on_path--;
-            continue;
-        }
-        uint32_t index = sum_of(sums, walk.node);
-        vec_push(&sums->path, index);
-        Sum *sum = &sums->sums.items[index];
-        tally_add(&sum->row.self, &walk.node->self);
-        if (sum->on_path++ == 0)
-            tally_add(&sum->row.total, &walk.node->total);
+    const StackNode *nodes = tree->nodes.items;
+    size_t count = tree->nodes.count;
+    if (count < 2)
+        return;
+    Link *links = alloc_resize(NULL, count, sizeof *links);
+    for (size_t at = 0; at < count; at++)
+        links[at] = (Link){at ? sum_of(sums, &nodes[at]) : 0, nodes[at].parent,
+                           nodes[at].first_child, nodes[at].next_sibling};
+    bool *recurses = find_recursions(sums, links, count);
+    for (size_t at = 1; at < count; at++) {
+        FunctionRow *row = &sums->sums.items[links[at].sum].row;
+        tally_add(&row->self, &nodes[at].self);
+        if (!recurses[at])
+            tally_add(&row->total, &nodes[at].total);
     }
+    free(recurses);
+    free(links);
 }
 
 static Trend trend_of(const Sum *sum, const Tally *whole, const Tally *recent)
@@ -115,7 +142,6 @@ void functions_done(FunctionTable *table)
 {
     if (table->sums) {
         vec_done(&table->sums->sums);
-        vec_done(&table->sums->path);
         map_done(&table->sums->index_of);
         free(table->sums);
     }

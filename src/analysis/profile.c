@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 #define RECENT_NS (2 * NS_PER_S)
-enum { BATCH = 128, SPARE_NODES = 4096, SPARE_SYMBOL_BYTES = 8 << 20 };
+enum { BATCH = 128, MOST_RECENT_RUNS = 8192, SPARE_NODES = 4096, SPARE_SYMBOL_BYTES = 8 << 20 };
 
 static Tally tally_of(States states, int64_t count, int64_t weight_ns)
 {
@@ -74,10 +74,21 @@ static void follow_lifetime(Profile *profile, Lifetime *lifetime)
     profile->lifetime = lifetime;
 }
 
+/* It is counted anew at each update, so at a high rate it is shorter. */
+static int64_t recent_length_ns(const Window *window)
+{
+    int64_t length_ns = MIN(RECENT_NS, (window->end_ns - window->start_ns) / 4);
+    int64_t runs = 0;
+    for (size_t at = 0; at < window->slices.count; at++)
+        if (window->slices.items[at].segment->end_ns > window->end_ns - length_ns)
+            runs += (int64_t)window->slices.items[at].segment->runs.count;
+    return runs > MOST_RECENT_RUNS ? length_ns * MOST_RECENT_RUNS / runs : length_ns;
+}
+
 static void count_recent(Profile *profile)
 {
     const Window *window = &profile->window;
-    int64_t length_ns = MIN(RECENT_NS, (window->end_ns - window->start_ns) / 4);
+    int64_t length_ns = recent_length_ns(window);
     LensOptions recent = {.from_ns = window->end_ns - length_ns, .to_ns = window->end_ns};
     stack_tree_clear(&profile->recent);
     for (size_t at = 0; length_ns && at < window->slices.count; at++) {
@@ -154,8 +165,8 @@ void profile_update(Profile *profile, const Snapshot *snapshot, const LensOption
 
 void profile_done(Profile *profile)
 {
-    forget_counts(profile);
     stack_tree_done(&profile->stacks);
+    forget_counts(profile);
     stack_tree_done(&profile->changes);
     stack_tree_done(&profile->recent);
     lens_free(profile->lens);

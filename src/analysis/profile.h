@@ -19,7 +19,7 @@ typedef struct {
     /* For the statistics that are built on it. */
     uint64_t serial; /* goes up by 1 at an update that `changes` describes, else by more */
     StackTree changes;
-    StackTree recent; /* the end of the window alone, for trends */
+    StackTree recent; /* the end of the window alone, for trends: 2 s at most */
 
     Lens *lens;
     Lifetime *lifetime;
