@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/events.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 
@@ -277,9 +278,9 @@ static void play_samples(Timeline *timeline, TimelineProcess *process, const Seg
     }
 }
 
-static Track *track_of_event(Timeline *timeline, TimelineProcess *process, const Segment *segment,
-                             const Event *event)
+static Track *track_of_event(Timeline *timeline, const Segment *segment, const Event *event)
 {
+    TimelineProcess *process = process_of(timeline, segment);
     for (size_t at = 0; at < segment->threads.count; at++) {
         const Thread *thread = &segment->threads.items[at];
         if (thread->tid == event->tid)
@@ -308,6 +309,16 @@ static void play_event(Timeline *timeline, Track *track, const Segment *segment,
     timeline->sink->span(timeline->context, track, &span);
 }
 
+/* Also for a segment after the window: an event is kept where it ended. */
+static void play_events(Timeline *timeline, const Segment *segment)
+{
+    for (size_t at = 0; at < segment->events.count; at++) {
+        const Event *event = &segment->events.items[at];
+        if (event_is_shown(segment, event, &timeline->export->lens))
+            play_event(timeline, track_of_event(timeline, segment, event), segment, event);
+    }
+}
+
 static void play_gauges(Timeline *timeline, TimelineProcess *process, const Segment *segment)
 {
     const LensOptions *window = &timeline->export->lens;
@@ -332,11 +343,6 @@ static void play_segment(Timeline *timeline, const Segment *segment)
 {
     TimelineProcess *process = process_of(timeline, segment);
     play_samples(timeline, process, segment);
-    for (size_t at = 0; at < segment->events.count; at++) {
-        const Event *event = &segment->events.items[at];
-        if (lens_shows_event(timeline->lens, event))
-            play_event(timeline, track_of_event(timeline, process, segment, event), segment, event);
-    }
     play_gauges(timeline, process, segment);
     if (segment->ticks.count)
         process->last_tick_ns = vec_last(&segment->ticks)->time_ns;
@@ -350,6 +356,7 @@ void timeline_play(Timeline *timeline, const TimelineSink *sink, void *context, 
     for (Segment *segment; !ferror(out) && (segment = source->next(source)) != NULL;) {
         if (lens_enter(timeline->lens, segment))
             play_segment(timeline, segment);
+        play_events(timeline, segment);
         segment_release(segment);
     }
     for (size_t at = 0; at < timeline->tracks.count; at++)

@@ -98,15 +98,6 @@ static const Thread *find_thread(const Segment *segment, ThreadId tid)
     return NULL;
 }
 
-bool lens_shows_event(const Lens *lens, const Event *event)
-{
-    if (!lens->segment ||
-        !window_meets(&lens->options, event->start_ns, event->start_ns + event->length_ns))
-        return false;
-    const Thread *thread = find_thread(lens->segment, event->tid);
-    return shows_thread(lens, thread ? thread : &(Thread){.tid = event->tid});
-}
-
 static StackId push_marker(Lens *lens, StackId base, const char *task_name)
 {
     Symbols *symbols = lens->projection.to;

@@ -57,6 +57,4 @@ void lens_set_window(Lens *lens, int64_t from_ns, int64_t to_ns);
 bool lens_enter(Lens *lens, const Segment *segment);
 bool lens_next(Lens *lens, Samples *samples);
 
-/* For the events and censuses of the segment entered. */
-bool lens_shows_event(const Lens *lens, const Event *event);
 StackId lens_stack(Lens *lens, StackId stack); /* the same stack in lens_symbols() */
