@@ -1,11 +1,10 @@
 #include "record/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/temporary.h"
 
 bool file_read(int fd, uint64_t offset, void *bytes, size_t size_bytes)
 {
@@ -30,12 +29,6 @@ bool file_write(int fd, uint64_t offset, const void *bytes, size_t size_bytes)
     return true;
 }
 
-static const char *temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
-
 bool file_temporary_failed(Error *error)
 {
     return error_from_errno(error, "cannot write a temporary file in %s (TMPDIR names the folder)",
@@ -44,8 +37,8 @@ bool file_temporary_failed(Error *error)
 
 int file_temporary(Error *error)
 {
-    char *path = alloc_format("%s/tachyon-top-XXXXXX", temporary_folder());
-    int fd = mkostemp(path, O_CLOEXEC);
+    char *path;
+    int fd = temporary_create(&path);
     if (fd < 0)
         file_temporary_failed(error);
     else
