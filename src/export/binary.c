@@ -1,6 +1,6 @@
-/* A .ttop made from the history or from another recording. It takes whole segments: of the lens,
- * only the choice of process and the window leave any out, and the rest becomes the defaults of a
- * replay. */
+/* A .ttop made from the history or from another recording. Of the lens, the process, the thread and
+ * the window leave samples out, and the rest becomes the defaults of a replay. */
+#include "export/excerpt.h"
 #include "export/format.h"
 #include "record/writer.h"
 
@@ -21,14 +21,14 @@ static bool write_binary(const Export *export, FILE *out, Error *error)
 
     Buffer bytes = {0};
     Writer *writer = writer_start(&run, source->symbols, !export->uncompressed, &bytes);
-    Lens *lens = lens_new(source->symbols, &export->lens);
     bool fits = true;
     for (Segment *segment; fits && !ferror(out) && (segment = source->next(source));) {
-        fits = !lens_enter(lens, segment) || writer_add(writer, segment, &bytes);
+        Segment *excerpt = excerpt_of(segment, &export->lens);
+        fits = !excerpt || writer_add(writer, excerpt, &bytes);
+        segment_release(excerpt);
         flush(&bytes, out);
         segment_release(segment);
     }
-    lens_free(lens);
     writer_finish(writer, 0, &bytes);
     flush(&bytes, out);
     vec_done(&bytes);

@@ -25,6 +25,10 @@ typedef struct {
     bool empty;       /* set by export_run(): no sample passes the lens. Tell the user */
 } Export;
 
+/* Makes an empty, private folder, which takes files but no subfolders, and lends its descriptor; -1
+ * on failure. Ctrl-C waits from then on, so call it once, after reading the source. */
+typedef int FolderOpener(void *context, Error *error);
+
 typedef struct {
     const char *name;      /* the flag is --NAME */
     const char *stem;      /* the default file is STEM_PID.EXTENSION */
@@ -38,9 +42,10 @@ typedef struct {
     bool needs_baseline;
     bool prints_by_default; /* with no -o it goes to standard output */
     /* One of these two. Errors in writing to `out`, which has no descriptor, are noticed by the
-     * caller. The folder is empty and private, and takes files but no subfolders. */
+     * caller. */
     bool (*write)(const Export *export, FILE *out, Error *error);
-    bool (*write_folder)(const Export *export, int folder_fd, Error *error);
+    bool (*write_folder)(const Export *export, FolderOpener *open_folder, void *context,
+                         Error *error);
 } Format;
 
 /* A format is a file that defines FORMAT_ID, and a line here. The first is the default. */

@@ -12,9 +12,11 @@
 
 enum { HOTTEST_LINES = 15 };
 
-/* The elements of one page's arrays. */
+typedef VEC(uint32_t) Indexes;
+
+/* What one page shows: indexes into the HeatTables. Its text is made only when it is written. */
 typedef struct {
-    Buffer lines, instructions, callers, callees;
+    Indexes lines, instructions, callers, callees;
 } Parts;
 
 typedef struct {
@@ -56,53 +58,59 @@ static void add_place(const Heatmap *map, Buffer *json, const HeatLine *line)
     vec_push(json, '}');
 }
 
-static void add_call(const Heatmap *map, Buffer *json, const HeatLine *here, const HeatLine *there,
+static void add_line(const Heatmap *map, Buffer *json, uint32_t index)
+{
+    const HeatLine *line = &map->heat.lines.items[index];
+    json_add_integer(json_member(json, "line"), line->line);
+    add_heat(json, &line->heat);
+}
+
+static void add_instruction(const Heatmap *map, Buffer *json, FrameId id)
+{
+    const Frame *frame = symbols_frame(map->tally.symbols, id);
+    json_add_integer(json_member(json, "line"), frame->line);
+    page_add_instruction(json_member(json, "instruction"), map->tally.symbols, frame);
+    add_heat(json, &map->heat.frames.items[id]);
+}
+
+static void add_call(const Heatmap *map, Buffer *json, uint32_t here, uint32_t there,
                      const Heat *heat)
 {
-    buffer_format(json_next(json), "{\"line\":%d", here->line);
-    add_place(map, json_member(json, "place"), there);
+    json_add_integer(json_member(json, "line"), map->heat.lines.items[here].line);
+    add_place(map, json_member(json, "place"), &map->heat.lines.items[there]);
     add_heat(json, heat);
-    vec_push(json, '}');
 }
 
-static void sort_out_lines(Heatmap *map)
+static void add_caller(const Heatmap *map, Buffer *json, uint32_t index)
 {
-    for (size_t at = 0; at < map->heat.lines.count; at++) {
-        const HeatLine *line = &map->heat.lines.items[at];
-        if (line->file == NO_INDEX || is_cold(&line->heat))
-            continue;
-        Buffer *json = &map->parts[line->file].lines;
-        buffer_format(json_next(json), "{\"line\":%d", line->line);
-        add_heat(json, &line->heat);
-        vec_push(json, '}');
-    }
+    const HeatCall *call = &map->heat.calls.items[index];
+    add_call(map, json, call->callee, call->caller, &call->heat);
 }
 
-static void sort_out_calls(Heatmap *map)
+static void add_callee(const Heatmap *map, Buffer *json, uint32_t index)
 {
-    for (size_t at = 0; at < map->heat.calls.count; at++) {
+    const HeatCall *call = &map->heat.calls.items[index];
+    add_call(map, json, call->caller, call->callee, &call->heat);
+}
+
+static void sort_into_pages(Heatmap *map)
+{
+    const HeatLine *lines = map->heat.lines.items;
+    for (uint32_t at = 0; at < map->heat.lines.count; at++)
+        if (lines[at].file != NO_INDEX && !is_cold(&lines[at].heat))
+            vec_push(&map->parts[lines[at].file].lines, at);
+    for (uint32_t at = 0; at < map->heat.calls.count; at++) {
         const HeatCall *call = &map->heat.calls.items[at];
-        const HeatLine *caller = &map->heat.lines.items[call->caller];
-        const HeatLine *callee = &map->heat.lines.items[call->callee];
-        if (caller->file != NO_INDEX && !is_cold(&call->heat))
-            add_call(map, &map->parts[caller->file].callees, caller, callee, &call->heat);
-        if (callee->file != NO_INDEX && !is_cold(&call->heat))
-            add_call(map, &map->parts[callee->file].callers, callee, caller, &call->heat);
+        if (lines[call->caller].file != NO_INDEX && !is_cold(&call->heat))
+            vec_push(&map->parts[lines[call->caller].file].callees, at);
+        if (lines[call->callee].file != NO_INDEX && !is_cold(&call->heat))
+            vec_push(&map->parts[lines[call->callee].file].callers, at);
     }
-}
-
-static void sort_out_instructions(Heatmap *map)
-{
     for (FrameId id = 1; id < map->heat.frames.count; id++) {
         const Frame *frame = symbols_frame(map->tally.symbols, id);
         uint32_t file = map->files.index_of_function[frame->function];
-        if (!frame->opcode || file == NO_INDEX || is_cold(&map->heat.frames.items[id]))
-            continue;
-        Buffer *json = &map->parts[file].instructions;
-        buffer_format(json_next(json), "{\"line\":%d", frame->line);
-        page_add_instruction(json_member(json, "instruction"), map->tally.symbols, frame);
-        add_heat(json, &map->heat.frames.items[id]);
-        vec_push(json, '}');
+        if (frame->opcode && file != NO_INDEX && !is_cold(&map->heat.frames.items[id]))
+            vec_push(&map->parts[file].instructions, id);
     }
 }
 
@@ -135,10 +143,16 @@ static bool end_page(Heatmap *map, const char *template, const char *name, Error
            error_from_errno(error, "cannot write the heatmap's %s", name);
 }
 
-static void add_array(Buffer *json, const char *name, const Buffer *elements)
+static void add_array(Heatmap *map, const char *name, const Indexes *indexes,
+                      void (*add_members)(const Heatmap *, Buffer *, uint32_t))
 {
+    Buffer *json = &map->json;
     buffer_add_text(json_member(json, name), "[");
-    buffer_add(json, elements->items, elements->count);
+    for (size_t at = 0; at < indexes->count; at++) {
+        buffer_add_text(json_next(json), "{");
+        add_members(map, json, indexes->items[at]);
+        vec_push(json, '}');
+    }
     vec_push(json, ']');
 }
 
@@ -156,10 +170,10 @@ static bool write_file_page(Heatmap *map, size_t index, Error *error)
     else
         page_add_missing(json, &why_not);
     vec_done(&text);
-    add_array(json, "lines", &map->parts[index].lines);
-    add_array(json, "instructions", &map->parts[index].instructions);
-    add_array(json, "callers", &map->parts[index].callers);
-    add_array(json, "callees", &map->parts[index].callees);
+    add_array(map, "lines", &map->parts[index].lines, add_line);
+    add_array(map, "instructions", &map->parts[index].instructions, add_instruction);
+    add_array(map, "callers", &map->parts[index].callers, add_caller);
+    add_array(map, "callees", &map->parts[index].callees, add_callee);
     char name[40];
     snprintf(name, sizeof name, "file_%zu.html", index);
     return end_page(map, "heatmap-file.html", name, error);
@@ -206,20 +220,20 @@ static bool write_index(Heatmap *map, Error *error)
     return end_page(map, "heatmap-index.html", "index.html", error);
 }
 
-static bool write_heatmap(const Export *export, int folder_fd, Error *error)
+static bool write_heatmap(const Export *export, FolderOpener *open_folder, void *context,
+                          Error *error)
 {
     LensOptions options = export->lens;
     options.fold_tasks = true; /* no page names a task */
-    Heatmap map = {.export = export, .folder_fd = folder_fd};
+    Heatmap map = {.export = export};
     map.tally = tally_read(export->source, &options);
     map.files = page_files(&map.tally);
     map.heat = heat_sum(&map.tally, &map.files);
     map.parts = alloc_zeroed(map.files.list.count, sizeof *map.parts);
-    sort_out_lines(&map);
-    sort_out_calls(&map);
-    sort_out_instructions(&map);
+    sort_into_pages(&map);
 
-    bool written = write_index(&map, error);
+    map.folder_fd = open_folder(context, error);
+    bool written = map.folder_fd >= 0 && write_index(&map, error);
     for (size_t at = 0; at < map.files.list.count; at++) {
         written = written && write_file_page(&map, at, error);
         vec_done(&map.parts[at].lines);

@@ -1,6 +1,8 @@
 libtachyon_a_SOURCES += \
 	src/export/binary.c \
 	src/export/collapsed.c \
+	src/export/excerpt.c \
+	src/export/excerpt.h \
 	src/export/format.c \
 	src/export/format.h \
 	src/export/output.c \

@@ -161,7 +161,8 @@ static bool begin(Output *output, Error *error)
 
 static bool commit(Output *output, Error *error)
 {
-    return !output->place.path || place_commit(&output->place) || cannot_write(output, error);
+    return !output->place.path || place_commit(&output->place, output->fd) ||
+           cannot_write(output, error);
 }
 
 static ssize_t write_to_sink(void *cookie, const char *bytes, size_t size_bytes)
@@ -203,15 +204,33 @@ static bool has_samples(const Export *export)
     return found;
 }
 
+/* Ending us now would leave a draft with a name behind, so that waits until export_run() ends. */
+static void put_off_ending(void)
+{
+    static const int ENDING[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t ending;
+    sigemptyset(&ending);
+    for (size_t at = 0; at < COUNT_OF(ENDING); at++)
+        sigaddset(&ending, ENDING[at]);
+    pthread_sigmask(SIG_BLOCK, &ending, NULL);
+}
+
+static int open_folder(void *context, Error *error)
+{
+    Output *output = context;
+    put_off_ending();
+    return begin(output, error) ? output->fd : -1;
+}
+
 static bool write_export(Output *output, Export *export, Error *error)
 {
     export->to_stdout = is_stdout(output);
     export->to_terminal = isatty(output->fd);
     export->empty = !has_samples(export);
-    if (!begin(output, error))
-        return false;
-    bool written = output->place.is_folder ? output->format->write_folder(export, output->fd, error)
-                                           : write_file(output, export, error);
+    bool written = output->place.is_folder
+                       ? output->format->write_folder(export, open_folder, output, error)
+                       : begin(output, error) && write_file(output, export, error);
+    put_off_ending();
     return written && commit(output, error);
 }
 

@@ -19,6 +19,8 @@
 
 enum { LINK_LIMIT = 40 }; /* the kernel's */
 
+static const char OWN_FILES[] = "/proc/self/fd";
+
 static char *beside(const char *path, const char *name)
 {
     return alloc_format("%.*s%s", (int)(text_basename(path) - path), path, name);
@@ -64,24 +66,59 @@ static bool replaces(const Place *place, struct stat *existing)
     return !place->number_at && stat(place->path, existing) == 0;
 }
 
-int place_begin(Place *place)
+/* The caller frees it. */
+static char *hidden_name(const Place *place, bool inside)
 {
     char name[64];
     snprintf(name, sizeof name, ".tachyon-top-%d-%" PRIx64, getpid(), (uint64_t)clock_now_ns());
+    return inside ? alloc_format("%s/%s", place->path, name) : beside(place->path, name);
+}
+
+static int begin_unnamed(const Place *place)
+{
+    if (place->is_folder || access(OWN_FILES, F_OK) != 0)
+        return -1;
+    char *folder = beside(place->path, ".");
+    int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    free(folder);
+    return fd;
+}
+
+static int begin_named(Place *place, bool inside)
+{
+    char *draft = hidden_name(place, inside);
+    int fd = create(draft, place->is_folder);
+    if (fd < 0)
+        free(draft);
+    else
+        place->draft = draft;
+    return fd;
+}
+
+int place_begin(Place *place)
+{
     struct stat existing;
     bool exists = replaces(place, &existing);
+    int fd = begin_unnamed(place);
     /* A folder that exists may be a mount point, or have a parent that we cannot write. */
-    char *draft = exists && place->is_folder ? alloc_format("%s/%s", place->path, name)
-                                             : beside(place->path, name);
-    int fd = create(draft, place->is_folder);
-    if (fd < 0) {
-        free(draft);
-        return -1;
-    }
-    place->draft = draft;
-    if (exists && !place->is_folder)
+    if (fd < 0)
+        fd = begin_named(place, exists && place->is_folder);
+    if (fd >= 0 && exists && !place->is_folder)
         fchmod(fd, existing.st_mode & 0777); /* a private file stays private */
     return fd;
+}
+
+/* A link cannot replace a file, so the draft goes by way of a hidden name. */
+static bool name_draft(Place *place, int fd)
+{
+    char open_file[sizeof OWN_FILES + 16];
+    snprintf(open_file, sizeof open_file, "%s/%d", OWN_FILES, fd);
+    char *draft = hidden_name(place, false);
+    if (linkat(AT_FDCWD, open_file, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) == 0)
+        place->draft = draft;
+    else
+        free(draft);
+    return place->draft;
 }
 
 /* Moves the draft's files into the folder `to`, or removes them when that is NULL. */
@@ -129,8 +166,10 @@ static bool rename_to_free_name(Place *place)
     return false;
 }
 
-bool place_commit(Place *place)
+bool place_commit(Place *place, int fd)
 {
+    if (!place->draft && !name_draft(place, fd))
+        return false;
     struct stat existing;
     bool placed = place->number_at ? rename_to_free_name(place)
                   : place->is_folder && replaces(place, &existing)

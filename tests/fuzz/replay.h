@@ -66,13 +66,19 @@ static bool read_made_up_source(void *context, const ProcessInfo *process, const
     return strlen(file) % 2 || error_set(why_not, "it is missing");
 }
 
+static int lend_folder(void *fd, Error *error)
+{
+    (void)error;
+    return *(int *)fd;
+}
+
 static void export_to_nowhere(const Format *format, Export *export, bool as_table)
 {
     if (format->write_folder) {
         Place place = {.path = "/dev/shm/tachyon-top-fuzz", .is_folder = true};
         int fd = place_begin(&place);
         require(fd >= 0);
-        format->write_folder(export, fd, NULL);
+        format->write_folder(export, lend_folder, &fd, NULL);
         close(fd);
         place_abandon(&place);
     } else {

@@ -6,10 +6,13 @@
 
 #include <cmocka.h>
 
+#include <dirent.h>
+#include <ftw.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "export/format.h"
+#include "export/output.h"
+#include "record/file.h"
 #include "record/recording.h"
 #include "tests/unit/random_run.h"
 
@@ -82,10 +85,105 @@ static void a_converted_recording_equals_a_direct_export(void **state)
     random_run_done(&other);
 }
 
+static void a_recording_of_a_window_holds_just_that_window(void **state)
+{
+    (void)state;
+    for (unsigned seed = 0; seed < 20; seed++) {
+        RandomRun run = random_run(seed, 9, 12);
+        const Segment *middle = run.segments.items[4];
+        LensOptions window = {
+            .own_symbols = true,
+            .from_ns = seed % 3 ? (middle->start_ns + middle->end_ns) / 2 : 0,
+            .to_ns = seed % 3 == 1 ? 0 : middle->end_ns - (middle->end_ns - middle->start_ns) / 4};
+        if (seed % 4 == 0 && middle->threads.count)
+            window.tid = middle->threads.items[0].tid;
+        Source *direct = source_of(&run);
+        Buffer bytes = exported(&FORMAT_BINARY, direct, direct, window);
+        int fd = memfd_create("recording", MFD_CLOEXEC);
+        assert_true(file_write(fd, 0, bytes.items, bytes.count));
+        Symbols *symbols = symbols_new(4 << 20);
+        Source *replayed = recording_open_fd(fd, "test", symbols, NULL, NULL);
+
+        Buffer expected = exported(&FORMAT_COLLAPSED, direct, direct, window);
+        Buffer found =
+            exported(&FORMAT_COLLAPSED, replayed, direct, (LensOptions){.own_symbols = true});
+        assert_string_equal(found.items, expected.items);
+        assert_string_equal(replayed->damage.text, "");
+        vec_done(&bytes);
+        vec_done(&expected);
+        vec_done(&found);
+        direct->free(direct);
+        replayed->free(replayed);
+        symbols_free(symbols);
+        random_run_done(&run);
+    }
+}
+
+typedef struct {
+    Source source;
+    Source *inner;
+    const char *folder;
+} Watcher;
+
+static Segment *next_with_an_empty_folder(Source *source)
+{
+    Watcher *watcher = (Watcher *)source;
+    DIR *folder = opendir(watcher->folder);
+    assert_non_null(folder);
+    int count = 0;
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    assert_int_equal(count, 2); /* . and .. */
+    return watcher->inner->next(watcher->inner);
+}
+
+static void rewind_watched(Source *source)
+{
+    Source *inner = ((Watcher *)source)->inner;
+    inner->rewind(inner);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+/* So Ctrl-C in a long conversion leaves nothing. */
+static void no_draft_shows_while_the_source_is_read(void **state)
+{
+    (void)state;
+    RandomRun run = random_run(7, 4, 5);
+    for (size_t at = 0; at < FORMAT_COUNT; at++) {
+        char folder[] = "/dev/shm/tachyon-top-test-XXXXXX";
+        assert_non_null(mkdtemp(folder));
+        Watcher watcher = {.source = {.run = run.info,
+                                      .symbols = run.symbols,
+                                      .next = next_with_an_empty_folder,
+                                      .rewind = rewind_watched},
+                           .inner = source_of(&run),
+                           .folder = folder};
+        Export export = {
+            .source = &watcher.source, .baseline = &watcher.source, .lens.own_symbols = true};
+        char *path = alloc_format("%s/out", folder);
+        Output *output = output_open(FORMATS[at], path, 1, NULL);
+        assert_true(export_run(output, &export, NULL));
+        assert_int_equal(access(path, R_OK), 0);
+        output_close(output);
+        free(path);
+        watcher.inner->free(watcher.inner);
+        assert_int_equal(nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
+    }
+    random_run_done(&run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_converted_recording_equals_a_direct_export),
+        cmocka_unit_test(a_recording_of_a_window_holds_just_that_window),
+        cmocka_unit_test(no_draft_shows_while_the_source_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
