@@ -24,11 +24,11 @@ typedef struct {
 enum { PID, USER, VERSION, CPU, COMMAND };
 
 static const Column COLUMNS[] = {
-    [PID] = {"PID", 7, .right = true, .order = SORT_SMALLEST_FIRST},
-    [USER] = {"USER", 9, .order = SORT_SMALLEST_FIRST, .needs_width = 60},
-    [VERSION] = {"PYTHON", 8, .order = SORT_SMALLEST_FIRST},
-    [CPU] = {"CPU%", 6, .right = true, .order = SORT_LARGEST_FIRST},
-    [COMMAND] = {"COMMAND", 10, 1, .order = SORT_SMALLEST_FIRST},
+    [PID] = {.title = "PID", .width = 7, .right = true, .order = SORT_SMALLEST_FIRST},
+    [USER] = {.title = "USER", .width = 9, .order = SORT_SMALLEST_FIRST, .needs_width = 60},
+    [VERSION] = {.title = "PYTHON", .width = 8, .order = SORT_SMALLEST_FIRST},
+    [CPU] = {.title = "CPU%", .width = 6, .right = true, .order = SORT_LARGEST_FIRST},
+    [COMMAND] = {.title = "COMMAND", .width = 10, .stretch = 1, .order = SORT_SMALLEST_FIRST},
 };
 
 static const Button BUTTONS[] = {

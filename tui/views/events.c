@@ -11,12 +11,20 @@ typedef struct {
 enum { TIME, LENGTH, KIND, TASK, THREAD, WHERE };
 
 static const Column COLUMNS[] = {
-    [TIME] = {"TIME", 8, .order = SORT_LARGEST_FIRST},
-    [LENGTH] = {"LENGTH", 7, .right = true, .order = SORT_LARGEST_FIRST},
-    [KIND] = {"EVENT", 10, .order = SORT_SMALLEST_FIRST, .needs_width = 50},
-    [TASK] = {"TASK", 10, 1, .order = SORT_SMALLEST_FIRST, .needs_width = 70},
-    [THREAD] = {"THREAD", 10, 1, .order = SORT_SMALLEST_FIRST, .needs_width = 110},
-    [WHERE] = {"WHERE THE TIME WENT", 20, 3},
+    [TIME] = {.title = "TIME", .width = 8, .order = SORT_LARGEST_FIRST},
+    [LENGTH] = {.title = "LENGTH", .width = 7, .right = true, .order = SORT_LARGEST_FIRST},
+    [KIND] = {.title = "EVENT", .width = 10, .order = SORT_SMALLEST_FIRST, .needs_width = 50},
+    [TASK] = {.title = "TASK",
+              .width = 10,
+              .stretch = 1,
+              .order = SORT_SMALLEST_FIRST,
+              .needs_width = 70},
+    [THREAD] = {.title = "THREAD",
+                .width = 10,
+                .stretch = 1,
+                .order = SORT_SMALLEST_FIRST,
+                .needs_width = 110},
+    [WHERE] = {.title = "WHERE THE TIME WENT", .width = 20, .stretch = 3},
 };
 
 static const char *const KIND_NAMES[EVENT_KIND_COUNT] = {

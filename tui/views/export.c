@@ -15,9 +15,9 @@ typedef struct {
 enum { KEY, NAME, SUMMARY };
 
 static const Column COLUMNS[] = {
-    [KEY] = {"KEY", 3, .right = true},
-    [NAME] = {"FORMAT", 15},
-    [SUMMARY] = {"WHAT IT IS", 10, 1},
+    [KEY] = {.title = "KEY", .width = 3, .right = true},
+    [NAME] = {.title = "FORMAT", .width = 15},
+    [SUMMARY] = {.title = "WHAT IT IS", .width = 10, .stretch = 1},
 };
 
 static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pen)

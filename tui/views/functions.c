@@ -13,16 +13,24 @@ typedef struct {
 enum { CPU, SELF_SHARE, TOTAL_SHARE, SELF_TIME, TOTAL_TIME, WAITING, TREND, NAME, PLACE };
 
 static const Column COLUMNS[] = {
-    [CPU] = {"CPU%", 5, .right = true, .order = SORT_LARGEST_FIRST},
-    [SELF_SHARE] = {"SELF%", 5, .right = true, .order = SORT_LARGEST_FIRST},
-    [TOTAL_SHARE] = {"TOTAL%", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 50},
-    [SELF_TIME] = {"SELF", 6, .right = true, .needs_width = 76},
-    [TOTAL_TIME] = {"TOTAL", 6, .right = true, .needs_width = 76},
-    [WAITING] = {"AWAIT%", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60,
+    [CPU] = {.title = "CPU%", .width = 5, .right = true, .order = SORT_LARGEST_FIRST},
+    [SELF_SHARE] = {.title = "SELF%", .width = 5, .right = true, .order = SORT_LARGEST_FIRST},
+    [TOTAL_SHARE] = {.title = "TOTAL%",
+                     .width = 6,
+                     .right = true,
+                     .order = SORT_LARGEST_FIRST,
+                     .needs_width = 50},
+    [SELF_TIME] = {.title = "SELF", .width = 6, .right = true, .needs_width = 76},
+    [TOTAL_TIME] = {.title = "TOTAL", .width = 6, .right = true, .needs_width = 76},
+    [WAITING] = {.title = "AWAIT%",
+                 .width = 6,
+                 .right = true,
+                 .order = SORT_LARGEST_FIRST,
+                 .needs_width = 60,
                  .is_optional = true},
-    [TREND] = {"", 1},
-    [NAME] = {"FUNCTION", 10, 3, .order = SORT_SMALLEST_FIRST},
-    [PLACE] = {"FILE:LINE", 11, 2, .order = SORT_SMALLEST_FIRST},
+    [TREND] = {.title = "", .width = 1},
+    [NAME] = {.title = "FUNCTION", .width = 10, .stretch = 3, .order = SORT_SMALLEST_FIRST},
+    [PLACE] = {.title = "FILE:LINE", .width = 11, .stretch = 2, .order = SORT_SMALLEST_FIRST},
 };
 
 static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pen)

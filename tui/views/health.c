@@ -5,9 +5,9 @@
 enum { IN_WINDOW, RUN, WORDS, LABEL_WIDTH = 9 };
 
 static const Column COLUMNS[] = {
-    [IN_WINDOW] = {"WINDOW", 11, .right = true, .needs_width = 76},
-    [RUN] = {"WHOLE RUN", 11, .right = true},
-    [WORDS] = {"COUNTER", 10, 1},
+    [IN_WINDOW] = {.title = "WINDOW", .width = 11, .right = true, .needs_width = 76},
+    [RUN] = {.title = "WHOLE RUN", .width = 11, .right = true},
+    [WORDS] = {.title = "COUNTER", .width = 10, .stretch = 1},
 };
 
 static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pen)

@@ -10,15 +10,21 @@ typedef struct {
 enum { PID, VERSION, CPU, GIL, GC, THREADS, TASKS, RATE, COMMAND };
 
 static const Column COLUMNS[] = {
-    [PID] = {"PID", 8, .right = true, .order = SORT_SMALLEST_FIRST},
-    [VERSION] = {"PYTHON", 7, .needs_width = 70},
-    [CPU] = {"CPU%", 5, .right = true, .order = SORT_LARGEST_FIRST},
-    [GIL] = {"GIL%", 4, .right = true, .order = SORT_LARGEST_FIRST},
-    [GC] = {"GC%", 4, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
-    [THREADS] = {"THR", 5, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
-    [TASKS] = {"TASKS", 7, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
-    [RATE] = {"HZ", 6, .right = true, .needs_width = 100},
-    [COMMAND] = {"COMMAND", 10, 1, .outline = OUTLINE_RULED},
+    [PID] = {.title = "PID", .width = 8, .right = true, .order = SORT_SMALLEST_FIRST},
+    [VERSION] = {.title = "PYTHON", .width = 7, .needs_width = 70},
+    [CPU] = {.title = "CPU%", .width = 5, .right = true, .order = SORT_LARGEST_FIRST},
+    [GIL] = {.title = "GIL%", .width = 4, .right = true, .order = SORT_LARGEST_FIRST},
+    [GC] =
+        {.title = "GC%", .width = 4, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
+    [THREADS] =
+        {.title = "THR", .width = 5, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
+    [TASKS] = {.title = "TASKS",
+               .width = 7,
+               .right = true,
+               .order = SORT_LARGEST_FIRST,
+               .needs_width = 60},
+    [RATE] = {.title = "HZ", .width = 6, .right = true, .needs_width = 100},
+    [COMMAND] = {.title = "COMMAND", .width = 10, .stretch = 1, .outline = OUTLINE_RULED},
 };
 
 static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pen)

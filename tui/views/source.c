@@ -43,13 +43,14 @@ typedef struct {
 enum { CPU, TOTAL, SELF, WAITING, BAR, LINE, TEXT };
 
 static const Column COLUMNS[] = {
-    [CPU] = {"CPU%", 5, .right = true, .needs_width = 60},
-    [TOTAL] = {"TOTAL%", 6, .right = true},
-    [SELF] = {"SELF%", 5, .right = true, .needs_width = 100},
-    [WAITING] = {"AWAIT%", 6, .right = true, .needs_width = 60, .is_optional = true},
-    [BAR] = {"", 10, .needs_width = 120},
-    [LINE] = {"LINE", 5, .right = true},
-    [TEXT] = {"SOURCE", 10, 1},
+    [CPU] = {.title = "CPU%", .width = 5, .right = true, .needs_width = 60},
+    [TOTAL] = {.title = "TOTAL%", .width = 6, .right = true},
+    [SELF] = {.title = "SELF%", .width = 5, .right = true, .needs_width = 100},
+    [WAITING] =
+        {.title = "AWAIT%", .width = 6, .right = true, .needs_width = 60, .is_optional = true},
+    [BAR] = {.title = "", .width = 10, .needs_width = 120},
+    [LINE] = {.title = "LINE", .width = 5, .right = true},
+    [TEXT] = {.title = "SOURCE", .width = 10, .stretch = 1},
 };
 
 static double share_of_whole(const SourceView *self, const Tally *tally, Measure measure)
@@ -172,10 +173,10 @@ static void place_cursor(SourceView *self)
 
 enum { SHARE, CALL };
 
-static const Column CALLER_COLUMNS[] = {{"TOTAL%", 6, .right = true},
-                                        {"CALLERS", 8, 1, .right = false}};
-static const Column CALLEE_COLUMNS[] = {{"TOTAL%", 6, .right = true},
-                                        {"CALLEES", 8, 1, .right = false}};
+static const Column CALLER_COLUMNS[] = {{.title = "TOTAL%", .width = 6, .right = true},
+                                        {.title = "CALLERS", .width = 8, .stretch = 1}};
+static const Column CALLEE_COLUMNS[] = {{.title = "TOTAL%", .width = 6, .right = true},
+                                        {.title = "CALLEES", .width = 8, .stretch = 1}};
 
 static void draw_call(const SourceView *self, const DetailRow *row, int32_t line, unsigned column,
                       Pen *pen)

@@ -13,9 +13,9 @@ typedef struct {
 enum { DEPTH, NAME, PLACE };
 
 static const Column COLUMNS[] = {
-    [DEPTH] = {"DEPTH", 5, .right = true},
-    [NAME] = {"FUNCTION", 12, 1},
-    [PLACE] = {"FILE:LINE", 12, 1},
+    [DEPTH] = {.title = "DEPTH", .width = 5, .right = true},
+    [NAME] = {.title = "FUNCTION", .width = 12, .stretch = 1},
+    [PLACE] = {.title = "FILE:LINE", .width = 12, .stretch = 1},
 };
 
 static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pen)

@@ -14,14 +14,27 @@ enum { ROOMY_HEIGHT = 24 };
 enum { TASK, THREAD, LOOP, RUNNING, WAITING, AGE, WAITS_AT };
 
 static const Column COLUMNS[] = {
-    [TASK] = {"TASK", 20, 3, .order = SORT_SMALLEST_FIRST, .outline = OUTLINE_RULED},
-    [THREAD] = {"TID", 7, .right = true, .order = SORT_SMALLEST_FIRST, .needs_width = 76,
+    [TASK] = {.title = "TASK",
+              .width = 20,
+              .stretch = 3,
+              .order = SORT_SMALLEST_FIRST,
+              .outline = OUTLINE_RULED},
+    [THREAD] = {.title = "TID",
+                .width = 7,
+                .right = true,
+                .order = SORT_SMALLEST_FIRST,
+                .needs_width = 76,
                 .is_optional = true},
-    [LOOP] = {"LOOP%", 5, .right = true, .order = SORT_LARGEST_FIRST},
-    [RUNNING] = {"RUN", 6, .right = true, .needs_width = 60},
-    [WAITING] = {"WAIT", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
-    [AGE] = {"AGE", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 70},
-    [WAITS_AT] = {"WAITS AT", 12, 4},
+    [LOOP] = {.title = "LOOP%", .width = 5, .right = true, .order = SORT_LARGEST_FIRST},
+    [RUNNING] = {.title = "RUN", .width = 6, .right = true, .needs_width = 60},
+    [WAITING] = {.title = "WAIT",
+                 .width = 6,
+                 .right = true,
+                 .order = SORT_LARGEST_FIRST,
+                 .needs_width = 60},
+    [AGE] =
+        {.title = "AGE", .width = 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 70},
+    [WAITS_AT] = {.title = "WAITS AT", .width = 12, .stretch = 4},
 };
 
 static const Symbols *symbols_of(const View *view)

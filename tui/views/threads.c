@@ -13,17 +13,30 @@ typedef struct {
 enum { PID, TID, NAME, CPU, GIL, WANTS_GIL, GC, EXCEPTION, TIMELINE, NOW };
 
 static const Column COLUMNS[] = {
-    [PID] = {"PID", 7, .right = true, .order = SORT_SMALLEST_FIRST, .needs_width = 110,
+    [PID] = {.title = "PID",
+             .width = 7,
+             .right = true,
+             .order = SORT_SMALLEST_FIRST,
+             .needs_width = 110,
              .is_optional = true},
-    [TID] = {"TID", 7, .right = true, .order = SORT_SMALLEST_FIRST, .needs_width = 50},
-    [NAME] = {"THREAD", 11, 2, .order = SORT_SMALLEST_FIRST},
-    [CPU] = {"CPU%", 4, .right = true, .order = SORT_LARGEST_FIRST},
-    [GIL] = {"GIL%", 4, .right = true, .order = SORT_LARGEST_FIRST},
-    [WANTS_GIL] = {"WANT%", 5, .right = true, .order = SORT_LARGEST_FIRST},
-    [GC] = {"GC%", 4, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
-    [EXCEPTION] = {"EXC%", 4, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
-    [TIMELINE] = {"TIMELINE", 10, 1, .most_width = TIMELINE_CELLS},
-    [NOW] = {"NOW IN", 14, 4, .needs_width = 76},
+    [TID] = {.title = "TID",
+             .width = 7,
+             .right = true,
+             .order = SORT_SMALLEST_FIRST,
+             .needs_width = 50},
+    [NAME] = {.title = "THREAD", .width = 11, .stretch = 2, .order = SORT_SMALLEST_FIRST},
+    [CPU] = {.title = "CPU%", .width = 4, .right = true, .order = SORT_LARGEST_FIRST},
+    [GIL] = {.title = "GIL%", .width = 4, .right = true, .order = SORT_LARGEST_FIRST},
+    [WANTS_GIL] = {.title = "WANT%", .width = 5, .right = true, .order = SORT_LARGEST_FIRST},
+    [GC] =
+        {.title = "GC%", .width = 4, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
+    [EXCEPTION] = {.title = "EXC%",
+                   .width = 4,
+                   .right = true,
+                   .order = SORT_LARGEST_FIRST,
+                   .needs_width = 60},
+    [TIMELINE] = {.title = "TIMELINE", .width = 10, .stretch = 1, .most_width = TIMELINE_CELLS},
+    [NOW] = {.title = "NOW IN", .width = 14, .stretch = 4, .needs_width = 76},
 };
 
 static const States STATE_OF_COLUMN[] = {

@@ -20,13 +20,25 @@ typedef struct {
 enum { CPU, TOTAL_SHARE, SELF_SHARE, TOTAL_TIME, WAITING, CALL };
 
 static const Column COLUMNS[] = {
-    [CPU] = {"CPU%", 5, .right = true, .order = SORT_LARGEST_FIRST},
-    [TOTAL_SHARE] = {"TOTAL%", 6, .right = true, .order = SORT_LARGEST_FIRST},
-    [SELF_SHARE] = {"SELF%", 5, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
-    [TOTAL_TIME] = {"TOTAL", 6, .right = true, .needs_width = 100},
-    [WAITING] = {"AWAIT%", 6, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60,
+    [CPU] = {.title = "CPU%", .width = 5, .right = true, .order = SORT_LARGEST_FIRST},
+    [TOTAL_SHARE] = {.title = "TOTAL%", .width = 6, .right = true, .order = SORT_LARGEST_FIRST},
+    [SELF_SHARE] = {.title = "SELF%",
+                    .width = 5,
+                    .right = true,
+                    .order = SORT_LARGEST_FIRST,
+                    .needs_width = 60},
+    [TOTAL_TIME] = {.title = "TOTAL", .width = 6, .right = true, .needs_width = 100},
+    [WAITING] = {.title = "AWAIT%",
+                 .width = 6,
+                 .right = true,
+                 .order = SORT_LARGEST_FIRST,
+                 .needs_width = 60,
                  .is_optional = true},
-    [CALL] = {"FUNCTION", 10, 1, .order = SORT_SMALLEST_FIRST, .outline = OUTLINE_TIGHT},
+    [CALL] = {.title = "FUNCTION",
+              .width = 10,
+              .stretch = 1,
+              .order = SORT_SMALLEST_FIRST,
+              .outline = OUTLINE_TIGHT},
 };
 
 static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pen)
