@@ -6,7 +6,6 @@
 enum {
     ENTRY_LIMIT = 1 << 20,
     KEYS_HEAD_BYTES = 168, /* the whole of the smallest table, which is thus one read */
-    PAGE_BYTES = 4096,
     FLAG_INLINE_VALUES = 1 << 2,
     FLAG_MANAGED_DICT = 1 << 4,
 };

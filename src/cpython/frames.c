@@ -9,7 +9,6 @@ enum {
     CHUNK_DATA = 24,
     SMALLEST_CHUNK_BYTES = 16 << 10,
     LARGEST_VIEW_BYTES = 256 << 10,
-    PAGE_BYTES = 4096,
     /* Fetched past the top, within its page, so that a slightly deeper stack is no surprise. */
     CHUNK_MARGIN_BYTES = 512,
     REJOIN_FRAMES = 8,

@@ -1,7 +1,6 @@
 #include "cpython/objects.h"
 
 enum {
-    PAGE_BYTES = 4096, /* or a divisor of the size of a page */
     TYPE_NAME_BYTES = 32,
     BASE_LIMIT = 64,
     DIGIT_BITS = 30,

@@ -49,16 +49,8 @@ void witnesses_check(Witnesses *witnesses, Memory *memory)
     if (!witnesses->of.count)
         return;
     plan_ranges(witnesses);
-    size_t total_bytes = 0;
-    for (size_t at = 0; at < witnesses->ranges.count; at++)
-        total_bytes += witnesses->ranges.items[at].size_bytes;
-    vec_reserve(&witnesses->copies, total_bytes);
-    char *into = witnesses->copies.items;
-    for (size_t at = 0; at < witnesses->ranges.count; at++) {
-        witnesses->ranges.items[at].into = into;
-        into += witnesses->ranges.items[at].size_bytes;
-    }
-    memory->read(memory, witnesses->ranges.items, witnesses->ranges.count);
+    memory_read_packed(memory, witnesses->ranges.items, witnesses->ranges.count,
+                       &witnesses->copies);
     for (size_t at = 0; at < witnesses->of.count; at++) {
         Witness *witness = &witnesses->of.items[at];
         const Range *range = &witnesses->ranges.items[witness->range];

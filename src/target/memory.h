@@ -12,6 +12,8 @@
 
 typedef uint64_t Address; /* in the target: never dereferenced */
 
+enum { PAGE_BYTES = 4096 }; /* or a divisor of the size of a page */
+
 typedef struct {
     Address address;
     void *into;

@@ -1,7 +1,6 @@
 #include "target/prefetch.h"
 
 enum {
-    PAGE_BYTES = 4096,
     /* Copying a gap this long costs less than one more range. Being under a page, it is mapped. */
     MERGE_GAP_BYTES = 2048,
     MERGE_LIMIT_BYTES = 64 << 10,
