@@ -304,6 +304,23 @@ static bool calls_nothing(const Climb *climb)
             !resolve(climb->verifier, &next) || next.live.instruction == INSTRUCTION_RETURN);
 }
 
+/* For an instant as a generator is resumed or yields, it is the newest frame and has no caller. The
+ * frame that holds it on its value stack is then the leaf. */
+static bool is_handing_over(const Climb *climb)
+{
+    const FrameChain *walked = climb->clues->walked;
+    const Seen *leaf = &climb->caller;
+    if (walked->count != 1 || !walked->items[0].generator || walked->items[0].previous ||
+        leaf->live.instruction != INSTRUCTION_ITERATE || !stood_still(leaf))
+        return false;
+    const char *frame =
+        prefetch_view(climb->verifier->prefetch, leaf->raw.address, leaf->live.size_bytes);
+    size_t at = (size_t)climb->verifier->layout->frame.locals;
+    while (frame && at < leaf->live.size_bytes && load_u64(frame, at) != walked->items[0].generator)
+        at += sizeof(Address);
+    return frame && at < leaf->live.size_bytes;
+}
+
 bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chain)
 {
     Climb climb = {.verifier = verifier, .clues = clues, .chain = chain};
@@ -326,6 +343,6 @@ bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chai
     if (leaf->live.hidden || leaf->live.instruction == INSTRUCTION_PLAIN ||
         leaf->live.instruction == INSTRUCTION_RETURN)
         return true;
-    return !climb.is_in_doubt &&
-           ((stayed(leaf) && times_newest(clues, leaf->raw.address) > 0) || calls_nothing(&climb));
+    return !climb.is_in_doubt && ((stayed(leaf) && times_newest(clues, leaf->raw.address) > 0) ||
+                                  calls_nothing(&climb) || is_handing_over(&climb));
 }
