@@ -14,6 +14,7 @@
 #define WAKE_COST_NS (6 * NS_PER_US)     /* the target's loss that we cannot time */
 #define MOST_CREDIT_NS (30 * NS_PER_MS)  /* for bursts, such as meeting much new code */
 #define LONGEST_WAIT_NS (30 * NS_PER_US) /* for the CPU, on average, if we really preempt */
+#define STRAY_WAIT_NS (5 * NS_PER_MS)    /* one turn of some other task proves nothing */
 
 enum { COST_SHARE_DIVISOR = 10 }; /* of the target's CPU */
 
@@ -83,7 +84,8 @@ static const char *find_setback(Method *method, Watch *watch, int64_t end_ns)
         return "the target runs on a CPU that we may not use";
     SchedStat now = own_schedstat();
     if (method->best != PRIORITY_REAL_TIME &&
-        (int64_t)(now.waited_ns - method->period_start.waited_ns) > ticks * LONGEST_WAIT_NS)
+        (int64_t)(now.waited_ns - method->period_start.waited_ns) >
+            ticks * LONGEST_WAIT_NS + STRAY_WAIT_NS)
         return "the scheduler does not let us preempt in time";
     return NULL;
 }

@@ -185,7 +185,9 @@ def test_a_throttled_target_is_preempted(choice, public):
 @pytest.mark.parametrize("theirs", [[], ["nice", "-n", "10"], ["taskset", "-c", "0"]])
 def test_an_unprivileged_user_preempts_with_a_short_slice(choice, theirs):
     result = choice(NOBODY, [*theirs, *NOBODY], seconds=0.7)
-    assert bool(result["ticks_by_capture"]["preempt"]) == has_short_slices()
+    # It may fall back later, if something else takes the CPU.
+    assert (result["counters"]["proved_reads"] > 0) == has_short_slices()
+    assert "real-time" not in result["capture_reason"]
     assert result["error"] < 0.1
 
 
