@@ -102,8 +102,10 @@ static void choose(Method *method, Watch *watch)
         announce(method, watch, CAPTURE_PASSIVE, "as asked", "");
     } else if (method->asked == CAPTURE_PREEMPT) {
         const char *unsound = why_unsound(method, watch);
-        announce(method, watch, CAPTURE_PREEMPT, unsound ? "as asked, though " : "as asked",
-                 unsound ? unsound : proof);
+        char reason[sizeof method->info.reason];
+        snprintf(reason, sizeof reason, "as asked%s%s", unsound ? ", though " : "",
+                 unsound ? unsound : "");
+        announce(method, watch, CAPTURE_PREEMPT, reason, proof);
     } else {
         const char *unsound = method->info.interval_ns < SHORTEST_INTERVAL_NS
                                   ? TOO_COSTLY
