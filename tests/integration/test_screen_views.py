@@ -170,7 +170,7 @@ def test_a_finding_leads_to_its_event_and_the_event_to_its_moment(replay):
     replay.wait_for(rf"\d ms loop stall handler +slow_query \S*{place_of('blocks')}")
     replay.press("Enter")
     replay.wait_for("Source  slow_query", r"\d ms to \d\d:\d\d:\d\d", "# blocks")
-    replay.press("3", "/", *"Main", "Enter", "t", "c", "1")
+    replay.press("3", "/", *"MainThread", "Enter", "t", "c", "1")
     screen = replay.wait_for("thread MainThread", "FILE:LINE")
     assert shares_in(row_with(screen, "slow_query"))[1] > 90
     replay.press("L")
