@@ -100,6 +100,21 @@ bool frame_is_as_known(const Layout *layout, const char *copy, const RawFrame *k
            instruction_of(layout, copy) == known->instruction;
 }
 
+size_t chain_count_common(const FrameChain *chain, const FrameChain *known)
+{
+    size_t count = chain->unchanged;
+    while (count < MIN(chain->count, known->count) &&
+           frame_same(&chain->items[count], &known->items[count]))
+        count++;
+    return count;
+}
+
+bool chain_keeps_callers(const FrameChain *chain, const FrameChain *known)
+{
+    return chain->count == known->count && chain_count_common(chain, known) + 1 >= chain->count &&
+           (!chain->count || frame_same_call(vec_last(chain), vec_last(known)));
+}
+
 /* How many of the known frames, from the root, are still as they were. */
 static size_t count_unchanged(const Layout *layout, Prefetch *prefetch, const FrameChain *known)
 {

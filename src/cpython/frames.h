@@ -51,6 +51,12 @@ static inline bool frame_same(const RawFrame *left, const RawFrame *right)
     return frame_same_call(left, right) && left->instruction == right->instruction;
 }
 
+/* How many of its first frames are as in `known`, the thread's previous chain. */
+size_t chain_count_common(const FrameChain *chain, const FrameChain *known);
+
+/* Whether it differs from `known` in the position of its leaf at most. */
+bool chain_keeps_callers(const FrameChain *chain, const FrameChain *known);
+
 /* The oldest frame of the data stack is the root, unless C code resumed a generator beneath it. */
 bool frame_is_root(const Layout *layout, const StackTop *top, const RawFrame *frame);
 

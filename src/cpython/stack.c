@@ -90,15 +90,6 @@ static void push_frames(ThreadStack *stack, const Stacker *stacker, Memory *memo
     }
 }
 
-static size_t common_frames(const FrameChain *left, const FrameChain *right)
-{
-    size_t count = right->unchanged;
-    while (count < MIN(left->count, right->count) &&
-           frame_same(&left->items[count], &right->items[count]))
-        count++;
-    return count;
-}
-
 /* Checking costs a range for each function, so settled code is checked less often where its frame
  * has not changed and lies well beneath the leaf. */
 static uint64_t check_code(ThreadStack *stack, CodeCache *codes, Memory *memory, FrameChain *chain,
@@ -123,11 +114,9 @@ static uint64_t check_code(ThreadStack *stack, CodeCache *codes, Memory *memory,
 bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *memory,
                          FrameChain *chain, ChainEnds ends)
 {
-    size_t kept = common_frames(&stack->chain, chain);
+    size_t kept = chain->unchanged = chain_count_common(chain, &stack->chain);
     bool differs = kept != chain->count || kept != stack->chain.count || ends != stack->ends;
-    stack->kept_callers =
-        chain->count == stack->chain.count && kept + 1 >= chain->count &&
-        (!chain->count || frame_same_call(vec_last(chain), vec_last(&stack->chain)));
+    stack->kept_callers = chain_keeps_callers(chain, &stack->chain);
     uint64_t epoch = check_code(stack, stacker->codes, memory, chain, kept);
     if (epoch != stack->code_epoch || ends == CHAIN_LACKS_ROOT || stack->ends == CHAIN_LACKS_ROOT)
         kept = 0;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/sched.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -20,6 +21,7 @@ enum { COST_SHARE_DIVISOR = 10 }; /* of the target's CPU */
 
 static const char TOO_COSTLY[] =
     "at this rate, preempting would cost the target over 10% of its CPU";
+static const char OUT_OF_REACH[] = "the target runs on a CPU that we may not use";
 
 static SchedStat own_schedstat(void)
 {
@@ -28,13 +30,16 @@ static SchedStat own_schedstat(void)
     return stat;
 }
 
-static void announce(Method *method, Watch *watch, Capture capture, const char *reason,
-                     const char *detail)
+__attribute__((format(printf, 4, 5))) static void announce(Method *method, Watch *watch,
+                                                           Capture capture, const char *reason, ...)
 {
     CaptureInfo info = {.method = capture,
                         .known_states = watch->known_states,
                         .interval_ns = method->info.interval_ns};
-    snprintf(info.reason, sizeof info.reason, "%s%s", reason, detail);
+    va_list arguments;
+    va_start(arguments, reason);
+    vsnprintf(info.reason, sizeof info.reason, reason, arguments);
+    va_end(arguments);
     method->is_unannounced |=
         capture != method->info.method || strcmp(info.reason, method->info.reason) != 0;
     if (capture != method->info.method) {
@@ -64,7 +69,7 @@ static const char *why_unsound(const Method *method, const Watch *watch)
     if (sched_getaffinity(tid, sizeof cpus, &cpus) == 0) {
         CPU_AND(&cpus, &cpus, &watch->preempter.allowed);
         if (CPU_COUNT(&cpus) == 0)
-            return "the target runs on a CPU that we may not use";
+            return OUT_OF_REACH;
     }
     return watch->now_ns < method->retry_ns ? method->setback : NULL;
 }
@@ -81,10 +86,9 @@ static const char *find_setback(Method *method, Watch *watch, int64_t end_ns)
     if (method->credit_ns < 0)
         return TOO_COSTLY;
     if (watch->preempter.out_of_reach > ticks / 10)
-        return "the target runs on a CPU that we may not use";
-    SchedStat now = own_schedstat();
+        return OUT_OF_REACH;
     if (method->best != PRIORITY_REAL_TIME &&
-        (int64_t)(now.waited_ns - method->period_start.waited_ns) >
+        (int64_t)(own_schedstat().waited_ns - method->period_start.waited_ns) >
             ticks * LONGEST_WAIT_NS + STRAY_WAIT_NS)
         return "the scheduler does not let us preempt in time";
     return NULL;
@@ -94,28 +98,26 @@ static void choose(Method *method, Watch *watch)
 {
     const char *proof = watch->preempter.has_rseq ? "" : "; no rseq, so proved through /proc";
     if (method->asked == CAPTURE_STOP && watch->stopper.refusal) {
-        announce(method, watch, CAPTURE_STOP, "as asked, but read passively: cannot trace it: ",
+        announce(method, watch, CAPTURE_STOP, "as asked, but read passively: cannot trace it: %s",
                  strerror(watch->stopper.refusal));
     } else if (method->asked == CAPTURE_STOP) {
-        announce(method, watch, CAPTURE_STOP, "as asked; a system call may get EINTR", "");
+        announce(method, watch, CAPTURE_STOP, "as asked; a system call may get EINTR");
     } else if (method->asked == CAPTURE_PASSIVE) {
-        announce(method, watch, CAPTURE_PASSIVE, "as asked", "");
+        announce(method, watch, CAPTURE_PASSIVE, "as asked");
     } else if (method->asked == CAPTURE_PREEMPT) {
         const char *unsound = why_unsound(method, watch);
-        char reason[sizeof method->info.reason];
-        snprintf(reason, sizeof reason, "as asked%s%s", unsound ? ", though " : "",
-                 unsound ? unsound : "");
-        announce(method, watch, CAPTURE_PREEMPT, reason, proof);
+        announce(method, watch, CAPTURE_PREEMPT, "as asked%s%s%s", unsound ? ", though " : "",
+                 unsound ? unsound : "", proof);
     } else {
         const char *unsound = method->info.interval_ns < SHORTEST_INTERVAL_NS
                                   ? TOO_COSTLY
                                   : why_unsound(method, watch);
         if (unsound)
-            announce(method, watch, CAPTURE_PASSIVE, unsound, "");
+            announce(method, watch, CAPTURE_PASSIVE, "%s", unsound);
         else
-            announce(method, watch, CAPTURE_PREEMPT,
-                     method->best == PRIORITY_REAL_TIME ? "we have real-time priority"
-                                                        : "we have a short time slice",
+            announce(method, watch, CAPTURE_PREEMPT, "we have %s%s",
+                     method->best == PRIORITY_REAL_TIME ? "real-time priority"
+                                                        : "a short time slice",
                      proof);
     }
 }
@@ -169,6 +171,5 @@ void method_review(Method *method, Watch *watch, int64_t end_ns, int64_t interva
 
 void method_doze(Method *method, Watch *watch)
 {
-    announce(method, watch, CAPTURE_PASSIVE, "it is idle, so it is read with the other idle ones",
-             "");
+    announce(method, watch, CAPTURE_PASSIVE, "it is idle, so it is read with the other idle ones");
 }

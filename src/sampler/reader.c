@@ -121,16 +121,6 @@ static bool copy_thread(Reading *reading, bool twice, Address guard)
     return true;
 }
 
-static bool has_same_callers(const FrameChain *chain, const FrameChain *known)
-{
-    if (chain->count != known->count)
-        return false;
-    for (size_t at = chain->unchanged; at + 1 < chain->count; at++)
-        if (!frame_same(&chain->items[at], &known->items[at]))
-            return false;
-    return !chain->count || frame_same_call(vec_last(chain), vec_last(known));
-}
-
 static ChainEnds verify(const Reading *reading)
 {
     Watch *watch = reading->watch;
@@ -171,7 +161,7 @@ static void read_passively(Reading *reading)
         if (!copy_thread(reading, false, 0))
             return;
         if (reading->reached_root &&
-            has_same_callers(&watch->walked, &reading->thread->stack.chain)) {
+            chain_keeps_callers(&watch->walked, &reading->thread->stack.chain)) {
             watch->verified_reads++;
             accept(reading, &watch->walked, CHAIN_WHOLE);
             return;
