@@ -228,6 +228,19 @@ static bool try_root(Climb *climb, const FrameChain *other)
     return true;
 }
 
+/* The data stack leads to the root even when the newest frame does not. */
+static bool try_oldest_frame(Climb *climb)
+{
+    StackTop top = climb->clues->tops[0];
+    top.newest = top.first_slot;
+    FrameChain oldest = {0};
+    bool found = frames_walk(climb->verifier->layout, climb->verifier->prefetch, &top,
+                             &(FrameChain){0}, &oldest) &&
+                 try_root(climb, &oldest);
+    vec_done(&oldest);
+    return found;
+}
+
 static bool find_root(Climb *climb)
 {
     const Clues *clues = climb->clues;
@@ -235,7 +248,7 @@ static bool find_root(Climb *climb)
     bool had_root =
         previous->count && frame_is_root(climb->verifier->layout, clues->tops, previous->items);
     return (clues->reached_root && try_root(climb, clues->walked)) ||
-           (had_root && try_root(climb, previous));
+           (had_root && try_root(climb, previous)) || try_oldest_frame(climb);
 }
 
 static void remember_haunts(const Clues *clues)

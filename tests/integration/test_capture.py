@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,7 @@ from harness import (
     python,
     top,
 )
+from processes import dump, functions
 from terminal import eventually
 
 sys.path.append(str(TESTS / "bench"))
@@ -62,6 +64,17 @@ def test_no_method_shows_a_stack_that_never_happened(start, version, name, tmp_p
     if version in ("3.9", "system", "3.14t"):
         stopped = verdicts(target, WORKLOADS / name, tmp_path, "--blocking")
         assert stopped["impossible"] <= 1 and stopped["true"] > 0.9 * stopped.total()
+
+
+def test_a_first_reading_finds_the_root_even_in_the_middle_of_a_yield(start):
+    """One stop in thirty leaves a generator as the newest frame, with no caller."""
+    target = start(WORKLOADS / "generators.py", version="3.12")
+    for _ in range(60):
+        target.send_signal(signal.SIGSTOP)
+        (thread,) = dump(target.pid)["threads"]
+        target.send_signal(signal.SIGCONT)
+        assert functions(thread)[:2] == ["<module>", "main"]
+        time.sleep(0.001)
 
 
 def test_every_sampled_call_is_one_that_setprofile_sees(start, version):
