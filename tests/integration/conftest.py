@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import textwrap
 
@@ -7,6 +8,10 @@ from harness import SYSTEM, TARGETS, VERSIONS, python
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "alone: needs an otherwise idle machine")
+    # A background job or nohup ignores these, and all that we start would inherit that.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(params=VERSIONS)

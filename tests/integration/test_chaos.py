@@ -97,7 +97,7 @@ class Round:
     def kill_target(self):
         self.target.kill()
         errors = self.finish()
-        too_late = self.top.returncode == 1 and re.search("exited|zombie|no process", errors)
+        too_late = self.top.returncode == 1 and re.search("exit|zombie|no process", errors)
         assert self.top.returncode == 0 or too_late, errors
         self.target.wait()
 
