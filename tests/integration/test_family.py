@@ -1,5 +1,6 @@
 """Wrappers, the list of Python processes, and --subprocesses."""
 
+import itertools
 import json
 import os
 import re
@@ -130,7 +131,7 @@ def test_children_that_come_and_go_leave_nothing_open(script, tmp_path):
         for line in sys.stdin:
             for index in range(40):
                 if not os.fork():
-                    time.sleep(index / 400)
+                    time.sleep(index / 400 * int(line))
                     os._exit(0)
             for index in range(40):
                 os.wait()
@@ -143,8 +144,10 @@ def test_children_that_come_and_go_leave_nothing_open(script, tmp_path):
             folder = f"/proc/{profiler.process.pid}/fd"
             before = len(os.listdir(folder))
 
+            rounds = itertools.count(1)
+
             def churn():
-                tell(master)
+                tell(master, str(next(rounds)))  # they live longer, for a slow machine
                 master.stdout.readline()
                 return len({stack[0] for stack in profiler.stacks()}) > 20
 

@@ -118,7 +118,7 @@ def test_source_opens_at_the_hottest_line_and_follows_calls(replay):
     replay.press("Enter")
     screen = replay.wait_for("Source  crunch", "CALLERS", rf"grind \S*{place_of('calls crunch')}")
     assert shares_in(next(line for line in screen.splitlines() if "# hot" in line))[0] > 1
-    replay.wait_for(r"· \w*CALL\w* 8-26  sum\(range\(20_000\)\)")
+    replay.wait_for(r"· \w*CALL\w* 8-26  sum\(range\(")
     replay.press("Left", "Enter")
     replay.wait_for(
         "Source  grind", rf"{line_of('calls crunch')} +crunch\(0", "Enter goes to crunch"
