@@ -199,5 +199,6 @@ bool frames_walk(const Layout *layout, Prefetch *prefetch, StackTop *top, const 
         address = is_rooted && frame_same_call(&frame, known->items) ? 0 : frame.previous;
     }
     assemble(chain, known);
-    return (chain->unchanged || !address || address == top->base) && holds_first_slot(chain, top);
+    return (chain->unchanged || !address || address == top->base) && chain->count <= WALK_LIMIT &&
+           holds_first_slot(chain, top);
 }

@@ -44,10 +44,10 @@ def test_frames_walked(start, script, excess):
     """)
     (stack,) = collapsed(start(program, version="3.11").pid, seconds=0.001)
     ends = (stack[1], stack[-1])
-    if excess:  # which end is lost depends on the capture method
-        assert "<unreadable frame>" in ends
-    else:
-        assert ends == ("program.py:<module>:7", "program.py:leaf:3")
+    assert ends == (
+        "program.py:<module>:7",
+        "<unreadable frame>" if excess else "program.py:leaf:3",
+    )
 
 
 @at_and_past
