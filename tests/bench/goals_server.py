@@ -1,12 +1,15 @@
 """What being profiled costs a real aiohttp server under load."""
 
+import math
 import select
+import signal
 import socket
 import statistics
 import subprocess
 import time
-from collections import defaultdict
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 
 from harness import CACHE, PROGRAM
 from measure import TACHYON_VERSION, report, target
@@ -16,11 +19,21 @@ from yardstick import command
 LIVE_HZ = 200  # the live view's rate, which the peers are given too
 CONNECTIONS = 8
 REQUEST = b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"
-LIVE, CONTROL = "the live view", "alone again (the noise)"
+
+
+@dataclass
+class Run:
+    seconds: float
+    latencies: list
+
+
+def tail_ms(runs):
+    """The 99th percentile."""
+    return 1000 * statistics.quantiles([it for run in runs for it in run.latencies], n=100)[-1]
 
 
 def load(port, count):
-    """Sends that many requests. Returns the requests a second and the 99th percentile in ms."""
+    """Sends that many requests."""
     with ExitStack() as stack:
         sent_at = {}
         for _ in range(CONNECTIONS):
@@ -41,57 +54,69 @@ def load(port, count):
                     if len(latencies) + len(sent_at) < count:
                         sent_at[connection] = now
                         connection.send(REQUEST)
-        throughput = count / (time.perf_counter() - start)
-    return throughput, 1000 * statistics.quantiles(latencies, n=100)[-1]
+        return Run(time.perf_counter() - start, latencies)
 
 
 @contextmanager
-def profiled_by(tool, pid):
-    if tool == LIVE:
-        with Pseudoterminal(PROGRAM, pid) as terminal:
-            terminal.wait_for("run_forever")
-            time.sleep(0.1)
+def live_view(pid):
+    """Yields a way to have it at work for a moment. It is stopped otherwise, so that its moments can
+    be too short for the machine's speed to drift."""
+    with Pseudoterminal(PROGRAM, pid) as terminal:
+        terminal.wait_for("run_forever")
+
+        @contextmanager
+        def at_work():
+            terminal.process.send_signal(signal.SIGCONT)
             yield
-    elif tool == CONTROL:
-        yield
-    else:
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(command(tool, pid, LIVE_HZ, 60, "stacks.txt"), **quiet) as peer:
-            try:
-                time.sleep(0.4)
-                yield
-                if peer.poll() is not None:
-                    raise RuntimeError(f"{tool} ended early")
-            finally:
-                peer.kill()
+            terminal.process.send_signal(signal.SIGSTOP)
+
+        with at_work():
+            time.sleep(0.1)
+        yield at_work
 
 
-def compare(version, rounds, requests):
-    """Each run under a tool is set against the runs alone on either side, to cancel drift."""
-    (packages,) = (CACHE / "envs/web/lib").glob("python3.13/site-packages")
-    alone, losses, tails = [], defaultdict(list), defaultdict(list)
-    with target("json_server.py", packages, version=version) as server:
-        port = int(server.ready)
-        load(port, requests)
+@contextmanager
+def peer(tool, pid):
+    """A new one each time: after a stop it would make up for the samples that it missed."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command(tool, pid, LIVE_HZ, 60, "stacks.txt"), **quiet) as process:
+        try:
+            time.sleep(0.4)
+            yield
+            if process.poll() is not None:
+                raise RuntimeError(f"{tool} ended early")
+        finally:
+            process.kill()
+
+
+def compare(what, at_work, port, runs, requests, goal=None):
+    """Each run under the tool is set against the runs alone on either side, to cancel drift."""
+    alone, under = [load(port, requests)], []
+    for _ in range(runs):
+        with at_work():
+            under.append(load(port, requests))
         alone.append(load(port, requests))
-        for turn in range(max(rounds.values())):
-            for tool in (tool for tool, count in rounds.items() if turn < count):
-                with profiled_by(tool, server.pid):
-                    throughput, tail_ms = load(port, requests)
-                alone.append(load(port, requests))
-                losses[tool].append(100 - 200 * throughput / (alone[-1][0] + alone[-2][0]))
-                tails[tool].append(tail_ms)
-    throughput, tail_ms = map(statistics.median, zip(*alone))
-    report(f"{version} alone: requests a second", throughput, beside={"p99": f"{tail_ms:.2f} ms"})
-    for tool, lost in losses.items():
-        beside = {"p99": f"{statistics.median(tails[tool]):.2f} ms"}
-        beside["runs"] = f"{min(lost):.1f}% to {max(lost):.1f}%"
-        goal = 1 if tool == LIVE else None
-        what = f"{version}, {tool}: throughput lost"
-        report(what, statistics.median(lost), "%", at_most=goal, beside=beside)
+    losses = [
+        100 - 100 * (before.seconds + after.seconds) / 2 / run.seconds
+        for before, run, after in zip(alone, under, alone[1:])
+    ]
+    # The median's standard error, from the quartiles, which a few spoilt runs do not move.
+    low, loss, high = statistics.quantiles(losses)
+    beside = {"+-": 2 * 0.93 * (high - low) / math.sqrt(runs)}
+    beside["p99"] = f"{tail_ms(under):.2f} ms against {tail_ms(alone):.2f} ms"
+    beside["alone"] = f"{requests / statistics.median(run.seconds for run in alone):,.0f} a second"
+    report(f"{what}: throughput lost", loss, "%", at_most=goal, beside=beside)
 
 
 def bench_aiohttp():
     """A server on loopback, sampled at 200 Hz. On 3.15, for Tachyon, aiohttp is pure Python."""
-    compare("3.13", {LIVE: 15, CONTROL: 7, "py-spy": 3, "Austin": 3}, 5000)
-    compare(TACHYON_VERSION, {LIVE: 5, "Tachyon": 5}, 3000)
+    (packages,) = (CACHE / "envs/web/lib").glob("python3.13/site-packages")
+    for version, peers in ("3.13", ["py-spy", "Austin"]), (TACHYON_VERSION, ["Tachyon"]):
+        with target("json_server.py", packages, version=version) as server:
+            port = int(server.ready)
+            load(port, 5000)
+            compare(f"{version}, no tool", nullcontext, port, 50, 300)
+            with live_view(server.pid) as at_work:
+                compare(f"{version}, the live view", at_work, port, 250, 300, goal=1)
+            for tool in peers:
+                compare(f"{version}, {tool}", partial(peer, tool, server.pid), port, 15, 1000)
