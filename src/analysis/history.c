@@ -23,6 +23,11 @@ static int compare_heaviest(const void *left, const void *right)
                    ((const LifetimeTotal *)left)->weight_ns);
 }
 
+static size_t lifetime_limit(const History *history)
+{
+    return MIN(MAX(history->budget_bytes >> 10, FEWEST_LIFETIME_TOTALS), MOST_LIFETIME_TOTALS);
+}
+
 /* Frees a quarter of the totals by merging the lighter half. No time is lost, only detail. */
 static void merge_lightest(History *history)
 {
@@ -35,11 +40,11 @@ static void merge_lightest(History *history)
     StackId rare = symbols_intern_stack(history->symbols, 0, marker);
     for (size_t at = 0; at < old->totals.count; at++) {
         LifetimeTotal total = old->totals.items[at];
-        if (at >= LIFETIME_LIMIT / 2) {
+        if (at >= lifetime_limit(history) / 2) {
             total.pid = 0;
             total.tid = 0;
         }
-        if (history->lifetime->totals.count >= LIFETIME_LIMIT / 4 * 3)
+        if (history->lifetime->totals.count >= lifetime_limit(history) / 4 * 3)
             total.stack = rare;
         add_total(history, total);
     }
@@ -58,7 +63,7 @@ static void fold_into_lifetime(History *history, const Segment *segment)
     for (size_t at = 0; at < segment->runs.count; at++) {
         const Run *run = &segment->runs.items[at];
         const Thread *thread = &segment->threads.items[run->thread];
-        if (history->lifetime->totals.count >= LIFETIME_LIMIT)
+        if (history->lifetime->totals.count >= lifetime_limit(history))
             merge_lightest(history);
         const Tick *ticks = &segment->ticks.items[run->first_tick];
         add_total(history, (LifetimeTotal){.tid = thread->tid,

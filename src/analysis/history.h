@@ -6,8 +6,10 @@
 #include "model/source.h"
 
 enum {
-    HISTORY_FREE_SYMBOL_BYTES = 8 << 20, /* symbols beyond this count against the budget */
-    LIFETIME_LIMIT = 1 << 16,            /* totals */
+    HISTORY_FREE_SYMBOL_BYTES = 4 << 20, /* symbols beyond this count against the budget */
+    /* Lifetime totals: one for each kilobyte of the budget, within these. */
+    FEWEST_LIFETIME_TOTALS = 1 << 12,
+    MOST_LIFETIME_TOTALS = 1 << 16,
 };
 
 typedef void SegmentHandler(void *context, const Segment *segment);

@@ -1,12 +1,16 @@
 #include "base/alloc.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { RESERVE_BYTES = 16 << 20 }; /* never touched, so it costs address space alone */
+enum {
+    RESERVE_BYTES = 16 << 20, /* never touched, so it costs address space alone */
+    OWN_MAPPING_BYTES = 256 << 10,
+};
 
 const char OUT_OF_MEMORY[] =
     "tachyon-top: out of memory: raise the limit (ulimit -v) or lower --history\n";
@@ -15,8 +19,10 @@ const char OUT_OF_MEMORY[] =
 static _Atomic(void *) reserve;
 static atomic_bool ran_short;
 
-void alloc_keep_reserve(void)
+void alloc_prepare(void)
 {
+    /* Left to itself, glibc raises this to the largest block freed, and then keeps such blocks. */
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
     reserve = malloc(RESERVE_BYTES);
 }
 

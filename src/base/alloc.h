@@ -13,8 +13,8 @@ void *alloc_copy(const void *bytes, size_t size_bytes) __attribute__((returns_no
 char *alloc_string(const char *text) __attribute__((returns_nonnull));
 char *alloc_format(const char *format, ...) __attribute__((returns_nonnull, format(printf, 1, 2)));
 
-/* Sets the reserve aside. Call it once, before any thread starts. */
-void alloc_keep_reserve(void);
+/* Tunes the heap and sets the reserve aside. Call it once, before any thread starts. */
+void alloc_prepare(void);
 
 /* Whether the reserve was needed: time to stop sampling. */
 bool alloc_ran_short(void);

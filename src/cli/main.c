@@ -33,7 +33,7 @@ int main(int argc, char **argv)
         [COMMAND_REPLAY] = command_replay,
     };
     occupy_closed_streams();
-    alloc_keep_reserve();
+    alloc_prepare();
     cJSON_InitHooks(&(cJSON_Hooks){allocate_for_json, free});
     Options options;
     Error error;

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/temporary.h"
 
-#define SCREEN_SYMBOLS_BYTES ((size_t)16 << 20) /* at least */
 #define WHOLE_RUN_SYMBOLS_BYTES ((size_t)512 << 20)
 #define FIRST_LOOK_PATIENCE_NS (20 * NS_PER_S)
 #define FIRST_LOOK_TICKS 4 /* so that one degraded sample does not spoil a dump */
@@ -21,8 +20,9 @@ Session *session_new(const SessionPlan *plan, size_t symbols_bytes)
 Session *session_open(const SessionPlan *plan, pid_t pid, bool launched, Error *error)
 {
     const SessionOptions *options = &plan->options;
-    size_t symbols_bytes = MAX(options->history_bytes / 2,
-                               plan->on_screen ? SCREEN_SYMBOLS_BYTES : WHOLE_RUN_SYMBOLS_BYTES);
+    size_t symbols_bytes =
+        MAX(options->history_bytes / 2,
+            plan->on_screen ? HISTORY_FREE_SYMBOL_BYTES : WHOLE_RUN_SYMBOLS_BYTES);
     Session *session = session_new(plan, symbols_bytes);
     session->launched = launched;
     session->run = (RunInfo){

@@ -16,7 +16,8 @@ from pathlib import Path
 from harness import PROGRAM, SYSTEM, TARGETS, python
 from terminal import Terminal, eventually
 
-HISTORY = "1M"
+HISTORY_MB = 1
+MOST_MB = 30 + HISTORY_MB
 SLACK = 1.05  # an export's peak depends on what the history holds at that moment
 VIEWS = "1234567d!"
 EXPORTS = {"G": "gecko_*", "P": "perfetto_*"}
@@ -51,7 +52,8 @@ def watch(terminal, folder, seconds):
 
 
 def soak(pid, folder, minutes):
-    with Terminal([PROGRAM, "-r", "1000", "--history", HISTORY, pid], 120, 40, folder) as terminal:
+    command = [PROGRAM, "-r", "1000", "--history", f"{HISTORY_MB}M", pid]
+    with Terminal(command, 120, 40, folder) as terminal:
         terminal.wait_for("Functions")
         peaks = []
         for third in ("first", "middle", "last"):
@@ -64,6 +66,8 @@ def soak(pid, folder, minutes):
     (middle_mb, middle_descriptors), (last_mb, last_descriptors) = peaks[1:]
     if last_mb > middle_mb * SLACK:
         sys.exit("memory grows")
+    if last_mb > MOST_MB:
+        sys.exit(f"memory is over {MOST_MB} MB")
     if last_descriptors > middle_descriptors + 4:  # a few are open for moments only
         sys.exit("descriptors grow")
     print("memory and descriptors are flat")

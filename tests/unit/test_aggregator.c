@@ -314,7 +314,7 @@ static void eviction_keeps_the_budget_and_the_totals(void **state)
 static void lifetime_totals_are_capped_and_lose_no_time(void **state)
 {
     (void)state;
-    enum { DISTINCT = LIFETIME_LIMIT + 5000 };
+    enum { DISTINCT = FEWEST_LIFETIME_TOTALS + 5000 };
     Scene *scene = scene_new((AggregatorOptions){.history_bytes = 1});
     FunctionId function = scene_function(scene, "generated");
     scene_set(scene, 0, "steady:1", 0);
@@ -326,7 +326,8 @@ static void lifetime_totals_are_capped_and_lose_no_time(void **state)
     }
     Profile profile = {0};
     profile_update(&profile, scene_snapshot(scene), &(LensOptions){0});
-    assert_in_range(scene->snapshot.lifetime->totals.count, LIFETIME_LIMIT / 2, LIFETIME_LIMIT);
+    assert_in_range(scene->snapshot.lifetime->totals.count, FEWEST_LIFETIME_TOTALS / 2,
+                    FEWEST_LIFETIME_TOTALS);
     assert_int_equal(profile.total.count, 2 * DISTINCT);
     const StackNode *steady = stack_tree_find(&profile.stacks, scene_stack(scene, "steady:1"));
     assert_int_equal(steady->self.ns[MEASURE_TIME], DISTINCT * NS_PER_MS);
