@@ -8,26 +8,23 @@ EXTRA_DIST += \
 	tests/biome.json \
 	tests/lint-pages \
 	tests/package.json \
+	tests/run-pytest \
 	tests/targets
 
 .PHONY: bench check-sanitized check-threads fuzz unit-tests soak
 
 tests_source = $(abs_srcdir)/tests
-run_python = TACHYON_TOP='$(abs_builddir)/tachyon-top' PYTHONPATH='$(tests_source)/integration' \
-	PYTHONDONTWRITEBYTECODE=1 /usr/bin/python3
+test_environment = TACHYON_TOP='$(abs_builddir)/tachyon-top' PYTHONPATH='$(tests_source)/integration' \
+	PYTHONDONTWRITEBYTECODE=1
+run_python = $(test_environment) /usr/bin/python3
 
 # Makes recordings with known contents.
 check_PROGRAMS += tests/compose
 tests_compose_SOURCES = tests/compose.c
 
 # make check [INTEGRATION=test_x.py] [PYTEST_FLAGS='-k x']
-# After the unit tests, pytest gives whole files to its workers, since a file's tests share their
-# recordings. Then come those that need an idle machine; status 5 means that there is none.
-pytest = cd '$(tests_source)/integration' && $(run_python) -m pytest -q -rfEs \
-	-p no:cacheprovider $(PYTEST_FLAGS) $(INTEGRATION)
 check-local: check-TESTS
-	$(pytest) -m 'not alone' -n 4 --dist loadfile
-	$(pytest) -m alone || test $$? = 5
+	$(test_environment) $(srcdir)/tests/run-pytest $(PYTEST_FLAGS) $(INTEGRATION)
 
 unit-tests: $(check_PROGRAMS)
 

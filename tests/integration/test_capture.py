@@ -81,11 +81,15 @@ def test_every_sampled_call_is_one_that_setprofile_sees(start, version):
     target = start("library_work.py", version=version)
     seen = set(map(tuple, json.loads(target.ready)))
     sampled = set()
-    for stack in collapsed(target.pid, "-r", "4k", "--capture", "preempt"):
-        frames = [it for it in stack[2:] if it != "<unreadable frame>"]
-        if frames and ":work:" in frames[0]:
-            sampled |= {(a, b.rpartition(":")[0]) for a, b in zip(frames, frames[1:])}
-    assert len(sampled) > 20
+
+    def sample_more():
+        for stack in collapsed(target.pid, "-r", "4k", "--capture", "preempt"):
+            frames = [it for it in stack[2:] if it != "<unreadable frame>"]
+            if frames and ":work:" in frames[0]:
+                sampled.update((a, b.rpartition(":")[0]) for a, b in zip(frames, frames[1:]))
+        return len(sampled) > 20
+
+    eventually(sample_more)
     assert sampled <= seen
 
 
