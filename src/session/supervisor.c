@@ -286,8 +286,8 @@ Supervisor *supervisor_start(const SupervisorOptions *options, Error *error)
     supervisor->shared.interval_ns = options->ticks.interval_ns;
     supervisor->began_ns = clock_now_ns();
     supervisor->last_sampled_ns = supervisor->began_ns - 1;
-    /* A Python that we launched is found sooner than the first look could be taken. */
-    supervisor->next_look_ns = options->launched ? supervisor->began_ns + 5 * NS_PER_MS : 0;
+    if (options->launched)
+        supervisor->watch = family_watch_after(options->root);
     pthread_mutex_init(&supervisor->pool_lock, NULL);
     pthread_mutex_init(&supervisor->status_lock, NULL);
     ProcStat stat;

@@ -67,6 +67,11 @@ static pid_t read_last_pid(void)
     return pid;
 }
 
+FamilyWatch family_watch_after(pid_t pid)
+{
+    return (FamilyWatch){pid, pid, clock_now_ns() + SWEEP_INTERVAL_NS};
+}
+
 Relatives family_look(FamilyWatch *watch)
 {
     /* A PID is given out a moment before its process appears, so each gets two looks. */

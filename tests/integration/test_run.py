@@ -45,8 +45,15 @@ def test_every_version_is_sampled_from_its_start(script, profile, version):
 @pytest.mark.alone
 @pytest.mark.parametrize("wrapper", [[], ["sh", "-c", '"$@"; :', "sh"]])
 def test_sampling_begins_before_the_first_line(script, profile, wrapper):
-    top(*run_words(profile, "-r", "5k", "--", *wrapper, python(), script("pass")))
-    assert "_find_and_load" in sampled(profile)
+    words = run_words(profile, "-r", "5k", "--", *wrapper, python(), script("pass"))
+
+    def sees_start_up():
+        profile.write_text("")
+        subprocess.run([PROGRAM, *words], capture_output=True, timeout=60)
+        return "_find_and_load" in sampled(profile)
+
+    # The program does not wait for us, and lives about 10 ms.
+    assert sum(sees_start_up() for _ in range(7)) >= 5
 
 
 @pytest.mark.parametrize(

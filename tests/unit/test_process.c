@@ -183,6 +183,11 @@ static void a_look_finds_a_new_child(void **state)
     assert_true(look_finds(&watch, getpid()));
     pid_t pid = start_child();
     assert_true(look_finds(&watch, pid));
+
+    FamilyWatch later = family_watch_after(pid);
+    pid_t younger = start_child();
+    assert_true(look_finds(&later, younger));
+    end_child(younger);
     end_child(pid);
     assert_false(look_finds(&watch, pid));
 }
