@@ -112,7 +112,8 @@ static void probe(Watch *watch, WatchedThread *thread)
 
     bool wants_gil = gil_owns_futex(layout, thread->interpreter->gil, result.futex);
     if (!wants_gil && !thread->holds_gil && layout->thread.gil_requested != ABSENT &&
-        (result.activity == THREAD_RUNNING || !watch->sees_futexes || result.futex))
+        (result.activity == THREAD_RUNNING || !watch->sees_futexes ||
+         (result.futex && !watch->futex_names_gil)))
         wants_gil = says_it_wants_gil(watch, thread);
     wants_gil = wants_gil || (result.activity == THREAD_RUNNING && is_runnable_waiter(thread));
     wants_gil = wants_gil && !thread->holds_gil;
@@ -126,13 +127,14 @@ static void probe(Watch *watch, WatchedThread *thread)
         note_activity(watch, thread);
 }
 
-/* For a thread that was read at this tick. */
+/* For a thread that was read at this tick, or at an earlier one that has not published it. */
 static void update_read_thread(Watch *watch, WatchedThread *thread, bool is_first_tick)
 {
     bool held_gil = thread->holds_gil;
     thread->holds_gil = activity_holds_gil(watch, thread);
     find_tid(watch, thread);
-    bool has_run = thread->holds_gil || held_gil || (thread->moved && thread->probed_ns);
+    bool has_moved = thread->moved && thread->read_tick == watch->tick && thread->probed_ns;
+    bool has_run = thread->holds_gil || held_gil || has_moved;
     if (has_run)
         note_activity(watch, thread);
     else if (!thread->probed_ns && watch->lively.count < LIVELY_THREADS)

@@ -12,10 +12,7 @@ enum { FOCUS_TURN_TICKS = 256 };
 static States states_known(const Watch *watch)
 {
     States known = STATE_ALL;
-    /* Other C libraries sleep on a futex of the waiter's own, which does not name the GIL. */
-    if (watch->runtime.layout.thread.gil_requested == ABSENT &&
-        !(watch->sees_futexes &&
-          process_find_symbol(watch->process, "libc", "gnu_get_libc_version")))
+    if (watch->runtime.layout.thread.gil_requested == ABSENT && !watch->futex_names_gil)
         known &= (States)~STATE_WANTS_GIL;
     if (!watch->runtime.none)
         known &= (States)~STATE_EXCEPTION;
@@ -35,6 +32,9 @@ void watch_init(Watch *watch, const Process *process, const Runtime *runtime, Me
         .method = CAPTURE_PASSIVE,
         .list_is_stale = true,
     };
+    /* Other C libraries sleep on a futex of the waiter's own. */
+    watch->futex_names_gil =
+        watch->sees_futexes && process_find_symbol(process, "libc", "gnu_get_libc_version");
     watch->known_states = states_known(watch);
     prefetch_init(&watch->prefetch, memory);
     watch->codes = code_cache_new(&watch->runtime.layout, symbols, options->opcodes);

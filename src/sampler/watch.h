@@ -65,7 +65,7 @@ typedef struct {
     SamplerOptions options;
     Feed *feed;
     Surveyor *surveyor; /* may be NULL */
-    bool sees_futexes;
+    bool sees_futexes, futex_names_gil;
     States known_states;
 
     Memory *memory; /* borrowed */
