@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/worker.h"
+#include "sampler/alarm.h"
 
 typedef struct {
     int64_t interval_ns;
@@ -18,7 +19,7 @@ Pace pace_start(int64_t now_ns, int64_t interval_ns);
 
 /* Waits until the next tick is due, and no less than until `earliest_ns`. Returns the time, or 0
  * when the worker is to stop. */
-int64_t pace_wait(const Pace *pace, Worker *worker, int64_t earliest_ns);
+int64_t pace_wait(const Pace *pace, Worker *worker, Alarm *alarm, int64_t earliest_ns);
 
 /* Moves on from the tick that began at `tick_ns`. Slots that have passed are never made up; returns
  * how many there were. */

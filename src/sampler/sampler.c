@@ -152,7 +152,8 @@ static void *serve_dozers(void *argument)
     SamplerPool *pool = argument;
     prctl(PR_SET_TIMERSLACK, 1);
     Pace pace = pace_start(clock_now_ns(), pool->interval_ns);
-    for (int64_t now_ns; (now_ns = pace_wait(&pace, &pool->doze_worker, 0));) {
+    Alarm alarm = alarm_make();
+    for (int64_t now_ns; (now_ns = pace_wait(&pace, &pool->doze_worker, &alarm, 0));) {
         int64_t interval_ns = pace.interval_ns;
         uint64_t missed = pace_advance(&pace, now_ns, pool->interval_ns);
         pthread_mutex_lock(&pool->doze_lock);
@@ -164,6 +165,7 @@ static void *serve_dozers(void *argument)
             pace = pace_start(clock_now_ns(), pool->interval_ns);
         }
     }
+    alarm_close(&alarm);
     return NULL;
 }
 
@@ -220,9 +222,10 @@ static void *sample(void *argument)
     method_start(&sampler->method, watch, clock_now_ns(), pool->interval_ns);
 
     Pace pace = pace_start(clock_now_ns(), pool->interval_ns);
+    Alarm alarm = alarm_make();
     int64_t earliest_ns = 0;
     for (int64_t now_ns; sampler->status == SAMPLER_RUNNING &&
-                         (now_ns = pace_wait(&pace, &sampler->worker, earliest_ns));) {
+                         (now_ns = pace_wait(&pace, &sampler->worker, &alarm, earliest_ns));) {
         int64_t interval_ns = pace.interval_ns;
         uint64_t missed = pace_advance(&pace, now_ns, pool->interval_ns);
         if (watch->method == CAPTURE_STOP)
@@ -237,10 +240,12 @@ static void *sample(void *argument)
                           ? 0
                           : end_ns + MIN(end_ns - now_ns, NS_PER_MS) + 10 * NS_PER_US;
         if (may_doze(sampler)) {
+            alarm_close(&alarm);
             doze(sampler);
             pace = pace_start(clock_now_ns() + pace.interval_ns / 2, pool->interval_ns);
         }
     }
+    alarm_close(&alarm);
     stopper_release(&watch->stopper);
     count_reads(watch);
     return NULL;
