@@ -1,11 +1,8 @@
 libtachyon_a_SOURCES += \
-	src/target/memory.c \
-	src/target/memory.h \
-	src/target/process.h
-
-libtachyon_a_SOURCES += \
 	src/target/access.c \
 	src/target/access.h \
+	src/target/block_cache.c \
+	src/target/block_cache.h \
 	src/target/elf_file.c \
 	src/target/elf_file.h \
 	src/target/elf_loaded.c \
@@ -14,18 +11,17 @@ libtachyon_a_SOURCES += \
 	src/target/family.h \
 	src/target/images.c \
 	src/target/images.h \
+	src/target/memory.c \
+	src/target/memory.h \
+	src/target/prefetch.c \
+	src/target/prefetch.h \
 	src/target/proc_text.c \
 	src/target/proc_text.h \
 	src/target/process.c \
+	src/target/process.h \
+	src/target/ptrace_stop.c \
+	src/target/ptrace_stop.h \
 	src/target/root.c \
-	src/target/root.h
-
-libtachyon_a_SOURCES += \
-	src/target/block_cache.c \
-	src/target/block_cache.h
-libtachyon_a_SOURCES += src/target/prefetch.c
-libtachyon_a_SOURCES += src/target/prefetch.h
-libtachyon_a_SOURCES += src/target/thread_probe.c
-libtachyon_a_SOURCES += src/target/thread_probe.h
-libtachyon_a_SOURCES += src/target/ptrace_stop.c
-libtachyon_a_SOURCES += src/target/ptrace_stop.h
+	src/target/root.h \
+	src/target/thread_probe.c \
+	src/target/thread_probe.h
