@@ -18,6 +18,8 @@ libtachyon_a_SOURCES += \
 	src/cpython/layout_table.h \
 	src/cpython/lines.c \
 	src/cpython/lines.h \
+	src/cpython/links.c \
+	src/cpython/links.h \
 	src/cpython/loops.c \
 	src/cpython/loops.h \
 	src/cpython/modules.c \

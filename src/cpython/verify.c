@@ -1,7 +1,5 @@
 #include "cpython/verify.h"
 
-#include "base/map.h"
-
 enum {
     DOUBTFUL_LINKS = 4,
     CONFIRMATIONS = 4,
@@ -91,15 +89,24 @@ static bool was_linked_before(const Climb *climb, const Seen *child)
            frame_same_call(&previous->items[climb->chain->count], &child->raw);
 }
 
+/* Frames of the data stack that are in one range are copied within nanoseconds of each other. */
+static bool are_neighbours(const Seen *caller, const Seen *child)
+{
+    return caller->raw.owner == OWNER_THREAD && child->raw.owner == OWNER_THREAD &&
+           child->span == caller->span;
+}
+
 /* A tight loop is at the same place in both copies quite often. That does no harm where the link
  * is one that the caller's instruction explains. */
 static void note_if_doubtful(Climb *climb, const Seen *child)
 {
-    bool is_explained = child->raw.owner == OWNER_GENERATOR
-                            ? climb->caller.live.instruction == INSTRUCTION_ITERATE
-                            : child->raw.owner == OWNER_THREAD &&
-                                  climb->caller.raw.owner == OWNER_THREAD &&
-                                  child->span == climb->caller.span;
+    const Seen *caller = &climb->caller;
+    const KnownLinks *links = climb->verifier->links;
+    bool is_explained =
+        child->raw.owner == OWNER_GENERATOR
+            ? caller->live.instruction == INSTRUCTION_ITERATE
+            : are_neighbours(caller, child) && (!links_knows_site(links, &caller->raw) ||
+                                                links_is_usual(links, &caller->raw, &child->raw));
     if (child->raw.owner == OWNER_ENTRY || is_explained || was_linked_before(climb, child))
         return;
     size_t at = climb->doubtful_count++ % DOUBTFUL_LINKS;
@@ -107,39 +114,28 @@ static void note_if_doubtful(Climb *climb, const Seen *child)
     climb->doubtful[at].child = climb->chain->count;
 }
 
-static uint64_t site_of(const Seen *caller)
+static bool is_next_slot(const Seen *caller, const Seen *child)
 {
-    return hash_word(caller->raw.code, caller->raw.instruction);
+    return are_neighbours(caller, child) &&
+           child->raw.address == caller->raw.address + caller->live.size_bytes;
 }
 
-static bool is_known(const KnownLinks *links, uint64_t hash)
+/* Each stood still around the copying of the other. */
+static bool is_in_both_copies(const Climb *climb, const Seen *child)
 {
-    return links->hashes[hash % COUNT_OF(links->hashes)] == (uint32_t)(hash >> 32);
+    return stood_still(&climb->caller) && stayed(&climb->last) && stayed(child);
 }
 
-static void learn(KnownLinks *links, uint64_t hash)
+static bool is_called_inline(const Climb *climb, const Seen *child)
 {
-    links->hashes[hash % COUNT_OF(links->hashes)] = (uint32_t)(hash >> 32);
-}
-
-/* Neighbours in the data stack are copied within nanoseconds of each other, so one copy will do,
- * unless the site is known to call something else. */
-static bool neighbours_link(KnownLinks *links, const Seen *caller, const Seen *child)
-{
-    uint64_t site = site_of(caller);
-    uint64_t link = hash_word(site, child->raw.code);
-    if (stood_still(caller) && stayed(child)) {
-        learn(links, site);
-        learn(links, link);
-    }
-    return is_known(links, link) || !is_known(links, site);
+    return climb->last.raw.owner != OWNER_ENTRY && child->raw.owner != OWNER_ENTRY &&
+           !child->raw.entered_from_c && climb->verifier->layout->frame.owner != ABSENT;
 }
 
 static bool link_holds(const Climb *climb, const Seen *child)
 {
     const Seen *caller = &climb->caller;
-    bool is_inline = climb->last.raw.owner != OWNER_ENTRY && child->raw.owner != OWNER_ENTRY &&
-                     !child->raw.entered_from_c && climb->verifier->layout->frame.owner != ABSENT;
+    bool is_inline = is_called_inline(climb, child);
     bool is_calling = caller->live.instruction == INSTRUCTION_CALL ||
                       caller->live.instruction == INSTRUCTION_OPERATOR ||
                       caller->live.instruction == INSTRUCTION_ITERATE;
@@ -147,12 +143,10 @@ static bool link_holds(const Climb *climb, const Seen *child)
         return false;
     if (may_be_stale(climb, child, is_inline))
         return false;
-    if (is_inline && child->raw.address == caller->raw.address + caller->live.size_bytes &&
-        child->span == caller->span && caller->raw.owner == OWNER_THREAD &&
-        neighbours_link(climb->verifier->links, caller, child))
-        return true;
-    /* Any other pair must have stood still around the copying of the other. */
-    return stood_still(caller) && stayed(&climb->last) && stayed(child);
+    /* For a site's usual callee, one copy will do. */
+    return (is_inline && is_next_slot(caller, child) &&
+            links_is_usual(climb->verifier->links, &caller->raw, &child->raw)) ||
+           is_in_both_copies(climb, child);
 }
 
 static void extend(Climb *climb, const Seen *seen)
@@ -182,6 +176,9 @@ static bool try_child(Climb *climb, Address address)
         return false;
     }
     note_if_doubtful(climb, &child);
+    if (is_called_inline(climb, &child) && is_next_slot(&climb->caller, &child) &&
+        is_in_both_copies(climb, &child))
+        links_count(climb->verifier->links, &climb->caller.raw, &child.raw);
     extend(climb, &child);
     return true;
 }
@@ -292,10 +289,12 @@ static bool confirm_doubtful_links(const Climb *climb)
     for (size_t at = count > DOUBTFUL_LINKS ? count - DOUBTFUL_LINKS : 0; at < count; at++) {
         size_t caller = climb->doubtful[at % DOUBTFUL_LINKS].caller;
         size_t child = climb->doubtful[at % DOUBTFUL_LINKS].child;
-        if (!confirm(climb->verifier, &climb->chain->items[caller], &climb->chain->items[child])) {
+        const RawFrame *frames = climb->chain->items;
+        if (!confirm(climb->verifier, &frames[caller], &frames[child])) {
             climb->chain->count = caller + 1;
             return false;
         }
+        links_prove(climb->verifier->links, &frames[caller], &frames[child]);
     }
     return true;
 }
@@ -308,7 +307,7 @@ static bool calls_nothing(const Climb *climb)
     Seen next;
     if (leaf->raw.owner != OWNER_THREAD ||
         !(leaf->live.instruction == INSTRUCTION_OPERATOR ||
-          is_known(climb->verifier->links, site_of(leaf))) ||
+          links_knows_site(climb->verifier->links, &leaf->raw)) ||
         !look_at(climb->verifier, climb->next_slot, &next) || next.span != leaf->span)
         return false;
     bool nears_end = climb->next_slot - climb->clues->tops[0].chunk > SAFE_CHUNK_BYTES;

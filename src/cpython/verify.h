@@ -2,13 +2,8 @@
 #pragma once
 
 #include "cpython/code.h"
+#include "cpython/links.h"
 
-/* Hashes of the inline calls that both copies have agreed on, and of their call sites. A copy is
- * now and then torn between two neighbouring frames, and then shows a site with another's callee.
- * Zero one before its first use. */
-typedef struct {
-    uint32_t hashes[4096];
-} KnownLinks;
 typedef struct {
     const Layout *layout;
     Prefetch *prefetch;

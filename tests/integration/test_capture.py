@@ -59,7 +59,7 @@ def test_no_method_shows_a_stack_that_never_happened(start, version, name, tmp_p
     held = verdicts(target, WORKLOADS / name, tmp_path, "--capture", "preempt")
     assert held["impossible"] <= 1 and held["true"] > 0.95 * held.total()
     passive = verdicts(target, WORKLOADS / name, tmp_path, "--nonblocking")
-    assert passive["impossible"] + passive["lost"] <= 2 + 0.005 * passive.total()
+    assert passive["impossible"] <= 1 and passive["lost"] <= 2 + 0.005 * passive.total()
     assert passive["true"] > 0
     if version in ("3.9", "system", "3.14t"):
         stopped = verdicts(target, WORKLOADS / name, tmp_path, "--blocking")

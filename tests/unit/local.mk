@@ -34,6 +34,8 @@ tests_unit_test_window_SOURCES = tests/unit/test_window.c $(scene_sources) \
 	tests/unit/random_run.c tests/unit/random_run.h
 unit_tests += tests/unit/test_layout
 tests_unit_test_layout_SOURCES = tests/unit/test_layout.c
+unit_tests += tests/unit/test_links
+tests_unit_test_links_SOURCES = tests/unit/test_links.c
 unit_tests += tests/unit/test_census_reads
 tests_unit_test_census_reads_SOURCES = tests/unit/test_census_reads.c \
 	tests/unit/live_python.c tests/unit/live_python.h
