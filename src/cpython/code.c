@@ -20,7 +20,7 @@ struct CodeCache {
     VEC(Code *) codes;
     size_t size_bytes, sweep_at_bytes;
     uint64_t round, generation;
-    uint64_t forgotten;
+    uint64_t loads, forgotten;
     bool has_seen_reuse;
     Code *flawed; /* read in part, so not kept beyond the next load or round */
     StringId opcode_names[256];
@@ -30,10 +30,11 @@ struct CodeCache {
     Buffer bytes;
 };
 
-CodeCache *code_cache_new(const Layout *layout, Symbols *symbols, bool opcodes)
+CodeCache *code_cache_new(const Layout *layout, Memory *direct, Symbols *symbols, bool opcodes)
 {
     CodeCache *cache = alloc_zeroed(1, sizeof *cache);
-    cache->loader = (CodeLoader){.layout = layout, .symbols = symbols, .opcodes = opcodes};
+    cache->loader =
+        (CodeLoader){.layout = layout, .direct = direct, .symbols = symbols, .opcodes = opcodes};
     code_loader_init(&cache->loader);
     cache->sweep_at_bytes = CACHE_BYTES;
     cache->round = 1;
@@ -96,6 +97,11 @@ void code_cache_begin_round(CodeCache *cache, uint64_t generation)
 uint64_t code_cache_generation(const CodeCache *cache)
 {
     return cache->generation;
+}
+
+uint64_t code_cache_loads(const CodeCache *cache)
+{
+    return cache->loads;
 }
 
 static bool is_settled(const CodeCache *cache, const Code *code)
@@ -190,6 +196,7 @@ static Code *load(CodeCache *cache, Memory *memory, Address address)
     Code *code = code_load(&cache->loader, memory, address);
     if (!code)
         return NULL;
+    cache->loads++;
     if (code->flaws & ~FLAW(TRUNCATED_STRING)) {
         forget_flawed(cache);
         return cache->flawed = code;

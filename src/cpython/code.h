@@ -16,8 +16,9 @@ enum { /* co_flags */
 
 typedef struct CodeCache CodeCache;
 
-/* Borrows the layout and the symbols. With `opcodes`, frames carry their instruction. */
-CodeCache *code_cache_new(const Layout *layout, Symbols *symbols, bool opcodes);
+/* Borrows its arguments. `direct` must read the target itself, through no cache. With `opcodes`,
+ * frames carry their instruction. */
+CodeCache *code_cache_new(const Layout *layout, Memory *direct, Symbols *symbols, bool opcodes);
 void code_cache_free(CodeCache *cache);
 
 /* Begins a tick or a census. A freed code object's address is soon reused, so each one is checked
@@ -26,6 +27,9 @@ void code_cache_free(CodeCache *cache);
 void code_cache_begin_round(CodeCache *cache, uint64_t generation);
 
 uint64_t code_cache_generation(const CodeCache *cache);
+
+/* How many code objects it has read so far. */
+uint64_t code_cache_loads(const CodeCache *cache);
 
 /* Checks the code of all these frames in one read, where meeting them one by one would take a read
  * each. Returns a number that changes whenever the cache has had to forget something. */

@@ -10,6 +10,9 @@ enum {
     CONTENT_SAMPLE_BYTES = 1024,
 };
 
+/* Above any reference count, and below the flags that 3.14 keeps beside it. */
+static const uint64_t POINTER_ONLY_BITS = UINT64_C(0xfff) << 36;
+
 /* By the start of the name, first match. The rest may reach Python code through C. */
 static const struct {
     const char *prefix;
@@ -188,6 +191,19 @@ static void classify_units(const CodeLoader *loader, Code *code)
     }
 }
 
+/* A freed object keeps most of its bytes, while its strings go to other uses. Its reference count
+ * becomes 0 or the allocator's pointer. With no GIL the count is elsewhere, but only the collector
+ * frees code there. */
+static bool is_still_alive(const CodeLoader *loader, const Code *code)
+{
+    char header[LAYOUT_COPY_BYTES];
+    if (!memory_read(loader->direct, code->address, header, loader->header_bytes) ||
+        code_identity(loader->layout, header) != code->identity)
+        return false;
+    uint64_t count = load_u64(header, 0);
+    return loader->layout->free_threaded || (count && !(count & POINTER_ONLY_BITS));
+}
+
 Code *code_load(CodeLoader *loader, Memory *memory, Address address)
 {
     const Layout *layout = loader->layout;
@@ -210,7 +226,11 @@ Code *code_load(CodeLoader *loader, Memory *memory, Address address)
     classify_units(loader, &code);
     load_function(loader, memory, header, &code);
     load_lines(loader, memory, word_at(header, layout->code.line_table), &code);
-    return alloc_copy(&code, sizeof code);
+    Code *loaded = alloc_copy(&code, sizeof code);
+    if (is_still_alive(loader, loaded))
+        return loaded;
+    code_free(loaded);
+    return NULL;
 }
 
 void code_free(Code *code)

@@ -34,10 +34,11 @@ typedef struct {
 
 enum { INSTRUCTION_KIND_BITS = 3 };
 
-/* What loading needs, and keeps from one code object to the next. Set the first three members and
+/* What loading needs, and keeps from one code object to the next. Set the first four members and
  * call code_loader_init(). */
 typedef struct {
     const Layout *layout;
+    Memory *direct;
     Symbols *symbols;
     bool opcodes;
     size_t header_bytes;
@@ -52,7 +53,8 @@ void code_loader_done(CodeLoader *loader);
 /* A hash of the members that never change. */
 uint64_t code_identity(const Layout *layout, const void *header);
 
-/* NULL when there is no code object at the address. Pieces that are unreadable become `flaws`. */
+/* NULL when there is no live code object at the address. Pieces that are unreadable become `flaws`.
+ */
 Code *code_load(CodeLoader *loader, Memory *memory, Address address);
 void code_free(Code *code);
 size_t code_size_bytes(const Code *code);

@@ -59,7 +59,7 @@ Tasks *tasks_new(Survey *survey, Loops *loops, Symbols *symbols, size_t task_lim
 {
     Tasks *tasks = alloc_zeroed(1, sizeof *tasks);
     *tasks = (Tasks){.survey = survey, .loops = loops, .symbols = symbols, .limit = task_limit};
-    tasks->codes = code_cache_new(&survey->runtime->layout, symbols, false);
+    tasks->codes = code_cache_new(&survey->runtime->layout, survey->direct, symbols, false);
     return tasks;
 }
 

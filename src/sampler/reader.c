@@ -1,4 +1,5 @@
 /* Reading one thread's stack, by whichever method is in use. */
+#include "base/clock.h"
 #include "sampler/watch.h"
 
 enum {
@@ -6,6 +7,8 @@ enum {
     /* A copy cannot be verified unless the plan foresaw its frames. That depends on their being
      * new, not on their being torn, so trying again does not favour calm code. */
     PLAN_ATTEMPTS = 3,
+    LATE_LOAD_US = 200,
+    LATE_LOAD_ATTEMPTS = 4,
 };
 
 typedef struct {
@@ -223,7 +226,7 @@ static bool read_stopped(Reading *reading)
     return stopped;
 }
 
-static void read_by_method(Watch *watch, WatchedThread *thread, bool with_interpreters)
+static void read_once(Watch *watch, WatchedThread *thread, bool with_interpreters)
 {
     Reading reading = {.watch = watch, .thread = thread, .with_interpreters = with_interpreters};
     bool is_settled = false;
@@ -234,6 +237,26 @@ static void read_by_method(Watch *watch, WatchedThread *thread, bool with_interp
     if (!is_settled)
         read_passively(&reading);
     prefetch_end(&watch->prefetch);
+}
+
+/* New code is loaded after the frames were copied. If we lost the CPU in between, other code may
+ * have taken its address by then, so the thread is read again. */
+static void read_by_method(Watch *watch, WatchedThread *thread, bool with_interpreters)
+{
+    for (int attempt = 0; attempt < LATE_LOAD_ATTEMPTS; attempt++) {
+        if (attempt)
+            code_cache_begin_round(watch->codes, 0);
+        uint64_t loads = code_cache_loads(watch->codes);
+        int64_t start_ns = clock_now_ns();
+        read_once(watch, thread, with_interpreters && !attempt);
+        if (attempt) {
+            thread->moved = true;
+            thread->still_ticks = 0;
+        }
+        if (code_cache_loads(watch->codes) == loads ||
+            clock_now_ns() - start_ns < LATE_LOAD_US * NS_PER_US)
+            return;
+    }
 }
 
 void reader_read_thread(Watch *watch, WatchedThread *thread)

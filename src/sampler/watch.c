@@ -37,7 +37,7 @@ void watch_init(Watch *watch, const Process *process, const Runtime *runtime, Me
         watch->sees_futexes && process_find_symbol(process, "libc", "gnu_get_libc_version");
     watch->known_states = states_known(watch);
     prefetch_init(&watch->prefetch, memory);
-    watch->codes = code_cache_new(&watch->runtime.layout, symbols, options->opcodes);
+    watch->codes = code_cache_new(&watch->runtime.layout, memory, symbols, options->opcodes);
     watch->stacker = stacker_make(symbols, watch->codes, options->native);
     watch->running_reader = running_reader_new(&watch->runtime, symbols);
     preempter_init(&watch->preempter, process, memory);

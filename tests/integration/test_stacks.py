@@ -4,10 +4,12 @@ import json
 import random
 import re
 import signal
+import subprocess
+import time
 from collections import Counter
 
 import pytest
-from harness import WORKLOADS, collapsed, minor, parse_collapsed, top
+from harness import PROGRAM, WORKLOADS, collapsed, minor, parse_collapsed, top
 
 STACK_LIMIT = 8192
 NAME_LIMIT = 1024
@@ -76,6 +78,22 @@ def test_a_reused_address_is_not_mistaken_for_the_freed_code(start, version):
     for stack in stacks:
         number = re.search(r"step_(\d+)", stack[2])[1]
         assert re.fullmatch(f"m{number}.py:f{number}:[13]", stack[3])
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.15"])
+def test_code_that_is_freed_while_we_are_held_up_is_not_misnamed(start, version, tmp_path):
+    """A few of the stops fall between copying a frame and loading its code."""
+    target = start("generated.py", version=version)
+    options = ["--collapsed", "-o", tmp_path / "stacks", "--nonblocking", "-r100k", "-d1.5"]
+    with subprocess.Popen([PROGRAM, "attach", *options, str(target.pid)]) as profiler:
+        while profiler.poll() is None:
+            profiler.send_signal(signal.SIGSTOP)
+            time.sleep(0.004)
+            profiler.send_signal(signal.SIGCONT)
+            time.sleep(0.0001)
+    calls = set(re.findall(r":step_(\d+):1;([^<].*):\d+ ", (tmp_path / "stacks").read_text()))
+    assert len(calls) >= 5
+    assert len([name for number, name in calls if name != f"m{number}.py:f{number}"]) <= 1
 
 
 def test_states(start, version, tmp_path):
