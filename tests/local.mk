@@ -39,9 +39,9 @@ configure_sanitized = mkdir -p $(@D) && cd $(@D) && \
 	'$(abs_srcdir)/configure' --quiet --disable-hardening CC=clang CPPFLAGS=-Wno-missing-field-initializers
 sanitized/Makefile:
 	$(configure_sanitized) \
-		CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
+		CFLAGS='-O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
 thread-sanitized/Makefile:
-	$(configure_sanitized) CFLAGS='-O0 -g -fsanitize=thread'
+	$(configure_sanitized) CFLAGS='-O0 -g1 -fsanitize=thread'
 
 # Sanitizers make the optimizer slow, so CI passes -O0 for the code that need not keep time.
 cold_objects = src/cli/%.o src/export/%.o src/session/%.o tests/%.o tui/%.o
@@ -51,9 +51,12 @@ check-sanitized: all sanitized/Makefile
 	$(srcdir)/tests/fail-on-reports $(MAKE) -C sanitized check
 
 threaded_tests = test_concurrency.py
+threaded_unit_tests = tests/unit/test_aggregator tests/unit/test_findings tests/unit/test_formats \
+	tests/unit/test_ring tests/unit/test_statistics tests/unit/test_symbols \
+	tests/unit/test_task_tree tests/unit/test_window tests/unit/test_worker
 check-threads: all thread-sanitized/Makefile
 	$(srcdir)/tests/fail-on-reports $(MAKE) -C thread-sanitized check \
-		INTEGRATION='$(or $(INTEGRATION),$(threaded_tests))'
+		TESTS='$(threaded_unit_tests)' INTEGRATION='$(or $(INTEGRATION),$(threaded_tests))'
 
 # make fuzz [FUZZ='NAME...'] [FUZZ_SECONDS=600]
 fuzz: all sanitized/Makefile
