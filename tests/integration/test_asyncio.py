@@ -239,7 +239,7 @@ def test_two_tasks_share_the_loop_75_to_25(start, version, loop):
 @pytest.mark.parametrize("version", ONE_OF_EACH_KIND)
 def test_tasks_that_come_and_go_are_never_mixed_up(start, tmp_path, version):
     target = start("loop_work.py", "churn", version=version)
-    stacks, stats = sample(target.pid, tmp_path, "--async-aware", "--async-mode", "all")
+    stacks, stats = sample(target.pid, tmp_path, "--async-aware", "--async-mode=all", seconds=0.8)
     seen = Counter()
     for stack, count in stacks.items():
         names = names_in(stack)
