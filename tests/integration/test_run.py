@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import PROGRAM, parse_collapsed, python, top
+from harness import PLAIN_PROGRAM, PROGRAM, parse_collapsed, python, top
 from processes import children, family, function_names, state, tell
 from terminal import Terminal, eventually
 
@@ -49,10 +49,10 @@ def test_sampling_begins_before_the_first_line(script, profile, wrapper):
 
     def sees_start_up():
         profile.write_text("")
-        subprocess.run([PROGRAM, *words], capture_output=True, timeout=60)
+        subprocess.run([PLAIN_PROGRAM, *words], capture_output=True, timeout=60)
         return "_find_and_load" in sampled(profile)
 
-    # The program does not wait for us, and lives about 10 ms.
+    # The program does not wait for us, and lives about 10 ms: too short for a sanitized build.
     assert sum(sees_start_up() for _ in range(7)) >= 5
 
 
