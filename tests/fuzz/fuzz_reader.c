@@ -12,10 +12,12 @@ typedef struct {
 typedef struct {
     Memory memory;
     VEC(Mapped) pieces;
-    size_t reads;
+    size_t reads, read_bytes;
 } Image;
 
-enum { MOST_READS = 10000 }; /* the readers' own limits are too high for a quick input */
+/* The readers' own limits are too high for a quick input. These leave room for their largest table.
+ */
+enum { MOST_READS = 10000, MOST_BYTES = 32 << 20 };
 
 UNGUIDED static const Mapped *find_piece(const Image *image, Address address)
 {
@@ -38,12 +40,14 @@ UNGUIDED static bool read_image(Memory *memory, Range *ranges, size_t count)
     Image *image = (Image *)memory;
     bool all = true;
     for (Range *range = ranges; range < ranges + count; range++) {
-        bool may_read = image_may_hold(range) && image->reads++ < MOST_READS;
+        bool may_read =
+            image_may_hold(range) && image->reads++ < MOST_READS && image->read_bytes < MOST_BYTES;
         const Mapped *mapped = may_read ? find_piece(image, range->address) : NULL;
         range->ok = mapped != NULL;
         all = all && range->ok;
         if (!mapped || range->size_bytes == 0)
             continue;
+        image->read_bytes += range->size_bytes;
         size_t offset = range->address - mapped->piece.address;
         size_t held_bytes = MIN(range->size_bytes, mapped->piece.size_bytes - offset);
         memcpy(range->into, mapped->bytes + offset, held_bytes);
