@@ -337,7 +337,7 @@ def test_the_last_picture_can_be_browsed_after_the_target_exits(live):
 
 def test_waiting_tasks_have_a_column_of_their_own(replay):
     replay.press("a", "a")
-    screen = replay.wait_for("tasks all", "AWAIT%▾")
+    screen = replay.wait_for("tasks all", "AWAIT%▾", " consume ")
     *_, running, waiting = shares_in(row_with(screen, " consume "))
     assert running == 0 and waiting > 99
     assert max(share for line in rows_of(screen) for share in shares_in(line)) <= 100
