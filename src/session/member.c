@@ -8,6 +8,7 @@
 /* Python starts within milliseconds of an exec, but a program may also load it much later. */
 #define SOONEST_PROBE_NS (500 * NS_PER_US)
 #define LATEST_PROBE_NS (2 * NS_PER_S)
+#define OTHER_THREADS_END_NS (200 * NS_PER_MS)
 
 Member *member_new(pid_t pid, const ProcStat *stat)
 {
@@ -36,6 +37,18 @@ void member_refuse(Member *member, const char *why)
     error_set(&member->refusal, "%s", why);
     member->state = MEMBER_REFUSED;
     member->next_probe_ns = INT64_MAX;
+}
+
+/* The main thread may end before the rest, and takes our way to the memory with it. Only when they
+ * have ended too does it show whether this is an exit, or an exec by one of them. */
+void member_lose_program(Member *member)
+{
+    if (!process_is_current(&member->process))
+        return;
+    close_process(member);
+    member->state = MEMBER_OTHER;
+    member->changed_ns = clock_now_ns();
+    member->next_probe_ns = member->changed_ns + OTHER_THREADS_END_NS;
 }
 
 static bool is_alive(const Member *member)

@@ -38,3 +38,6 @@ void member_update(Member *member, Map *plain_files);
 
 /* Gives up on the program that it now runs. */
 void member_refuse(Member *member, const char *why);
+
+/* Its sampler has found the program gone, and has been stopped. */
+void member_lose_program(Member *member);

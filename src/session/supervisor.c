@@ -137,6 +137,8 @@ static void check_sampler(Supervisor *supervisor, Member *member)
     if (status == SAMPLER_FAILED && process_is_current(&member->process))
         member_refuse(member, sampler_failure(member->sampler));
     stop_sampling(supervisor, member);
+    if (status == SAMPLER_TARGET_GONE)
+        member_lose_program(member);
 }
 
 static void pass_over(Supervisor *supervisor, Member *member)

@@ -149,13 +149,15 @@ def test_a_process_that_is_still_starting_is_waited_for():
         assert dump(target.pid)["version"] == facts(target)["version"]
 
 
-def test_an_exec_is_followed_even_to_another_version(start, script, tmp_path):
+@pytest.mark.parametrize("call", ["run", "start"], ids=["main thread", "other thread"])
+def test_an_exec_is_followed_even_to_another_version(start, script, tmp_path, call):
     program = script(f"""
-        import os
+        import os, threading
         def before_exec():
             input("ready\\n")
         before_exec()
-        os.execv({python("3.10")!r}, [{python("3.10")!r}, {str(WAITING_ROOM)!r}])
+        command = [{python("3.10")!r}, {str(WAITING_ROOM)!r}]
+        threading.Thread(target=os.execv, args=(command[0], command)).{call}()
     """)
     target = start(program, version="3.13")
     with Profiler(tmp_path, target.pid) as profiler:
@@ -173,6 +175,22 @@ def test_an_exec_of_something_else_ends_the_run(start, script, tmp_path):
         profiler.wait_for("<module>")
         tell(target)
         assert "not Python" in profiler.finish(interrupt=False)
+
+
+def test_the_end_of_the_main_thread_ends_the_run(start, script, tmp_path):
+    """A killed process is in this state until its last thread has gone."""
+    program = """
+        import ctypes, threading
+        threading.Thread(target=threading.Event().wait).start()
+        input("ready\\n")
+        ctypes.CDLL(None).pthread_exit(None)
+    """
+    target = start(script(program))
+    with Profiler(tmp_path, target.pid) as profiler:
+        profiler.wait_for("<module>")
+        tell(target)
+        summary = profiler.finish(interrupt=False)
+    assert f"process {target.pid} has exited" in summary and " more in " not in summary
 
 
 def test_a_stopped_target_is_read_and_stays_stopped(start):
