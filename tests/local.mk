@@ -39,7 +39,7 @@ configure_sanitized = mkdir -p $(@D) && cd $(@D) && \
 	'$(abs_srcdir)/configure' --quiet --disable-hardening CC=clang CPPFLAGS=-Wno-missing-field-initializers
 sanitized/Makefile:
 	$(configure_sanitized) \
-		CFLAGS='-O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all'
+		CFLAGS='-O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all $(FUZZ_CFLAGS)'
 thread-sanitized/Makefile:
 	$(configure_sanitized) CFLAGS='-O0 -g1 -fsanitize=thread'
 
