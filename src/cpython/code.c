@@ -196,11 +196,11 @@ static Code *load(CodeCache *cache, Memory *memory, Address address)
     Code *code = code_load(&cache->loader, memory, address);
     if (!code)
         return NULL;
+    cache->loads++;
     if (code->flaws & ~FLAW(TRUNCATED_STRING)) {
         forget_flawed(cache);
         return cache->flawed = code;
     }
-    cache->loads++;
     code->first_round = code->checked_round = cache->round;
     code->checked_generation = cache->generation;
     if (contents_are_due(cache, code)) {

@@ -28,7 +28,7 @@ void code_cache_begin_round(CodeCache *cache, uint64_t generation);
 
 uint64_t code_cache_generation(const CodeCache *cache);
 
-/* How many code objects it has read and kept so far. */
+/* How many code objects it has read so far. */
 uint64_t code_cache_loads(const CodeCache *cache);
 
 /* Checks the code of all these frames in one read, where meeting them one by one would take a read

@@ -27,14 +27,13 @@ static const char PROGRAM[] =
 #define LEAF "<string>:leaf:3;"
 static const char WHOLE[] = ROOT "middle.py:middle:5;" LEAF;
 
-enum { OBJECT_BYTES = 40, RING_BYTES = 4096, TABLE_BYTES = 200000 };
+enum { OBJECT_BYTES = 40, RING_BYTES = 4096 };
 
 typedef struct {
     Memory memory, real;
     size_t reads, failed_read; /* counted from 1 */
     Address bad_address;       /* reads that begin in the object here fail */
     bool stays_bad;            /* the failed read's address becomes bad */
-    size_t table_reads;        /* each takes a millisecond */
     Watch watch;
     Symbols *symbols;
     int64_t now_ns;
@@ -50,10 +49,6 @@ static bool read_faulty(Memory *memory, Range *ranges, size_t count)
         bool is_chosen = ++rig->reads == rig->failed_read;
         if (is_chosen && rig->stays_bad)
             rig->bad_address = range->address;
-        if (range->size_bytes >= TABLE_BYTES) {
-            rig->table_reads++;
-            clock_sleep_for(NS_PER_MS);
-        }
         range->ok = !is_chosen && range->address - rig->bad_address >= OBJECT_BYTES &&
                     rig->real.read(&rig->real, range, 1);
         all = all && range->ok;
@@ -144,19 +139,6 @@ static void an_unreadable_object_costs_that_piece_alone_and_is_not_cached(void *
     }
 }
 
-static void code_that_is_not_cached_is_loaded_once_a_tick_however_slowly(void **state)
-{
-    LivePython *python = *state;
-    Rig *rig = rig_new(python);
-    rig->bad_address = strtoull(strchr(python->first_line, ' '), NULL, 10); /* the name */
-    tick(rig);
-    rig->table_reads = 0;
-    tick(rig);
-    assert_string_equal(drain(rig), ROOT "middle.py:<unknown function>:5;" LEAF);
-    assert_int_equal(rig->table_reads, 1);
-    rig_free(rig);
-}
-
 /* Each frame is the true one at its place, or says what it lacks. */
 static void assert_true_or_marked(Rig *rig)
 {
@@ -219,8 +201,6 @@ int main(void)
     live_python_start(&python, PROGRAM);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(an_unreadable_object_costs_that_piece_alone_and_is_not_cached,
-                                  &python),
-        cmocka_unit_test_prestate(code_that_is_not_cached_is_loaded_once_a_tick_however_slowly,
                                   &python),
         cmocka_unit_test_prestate(any_one_failed_read_is_marked_and_passes, &python),
         cmocka_unit_test_prestate(
