@@ -1,9 +1,10 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir) \
-	$(ZSTD_CFLAGS) $(CJSON_CFLAGS) $(ELF_CFLAGS) $(ZLIB_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -Isrc -I$(srcdir) \
+	$(ZSTD_CFLAGS) $(CJSON_CFLAGS) $(BPF_CFLAGS) $(DW_CFLAGS) $(ELF_CFLAGS) $(ZLIB_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wconversion $(HARDENING) $(WERROR)
 AM_LDFLAGS = -pthread $(HARDENING_LDFLAGS)
 ARFLAGS = cr
-LDADD = libtachyon.a $(ZSTD_LIBS) $(CJSON_LIBS) $(ELF_LIBS) $(ZLIB_LIBS) -lm
+libraries = $(ZSTD_LIBS) $(CJSON_LIBS) $(BPF_LIBS) $(DW_LIBS) $(IBERTY_LIBS) $(ELF_LIBS) $(ZLIB_LIBS) -lm
+LDADD = libtachyon.a $(libraries)
 
 # Each folder's local.mk adds to these.
 bin_PROGRAMS =
@@ -19,8 +20,12 @@ TESTS =
 include src/base/local.mk
 include src/model/local.mk
 include src/target/local.mk
+include src/native/local.mk
 include src/cpython/local.mk
+include src/capture/local.mk
 include src/sampler/local.mk
+include src/survey/local.mk
+include src/store/local.mk
 include src/analysis/local.mk
 include src/record/local.mk
 include src/export/local.mk
@@ -28,5 +33,7 @@ include src/session/local.mk
 include tui/local.mk
 include src/cli/local.mk
 include man/local.mk
+include packaging/local.mk
+include systemd/local.mk
 include tests/local.mk
 include tests/unit/local.mk

@@ -10,6 +10,10 @@ _tachyon_top_files() {
     _tachyon_top_offer -f -- "$1"
 }
 
+_tachyon_top_pids() {
+    "$program" </dev/null 2>/dev/null | awk 'NR > 1 { print $1 }'
+}
+
 # Sets the caller's `command` and `operands`, and its `option` if that one still needs its value.
 _tachyon_top_scan() {
     local word valued
@@ -19,6 +23,8 @@ _tachyon_top_scan() {
             continue
         elif [[ $option ]]; then
             option=
+        elif [[ $command$word == dump-l ]]; then # elsewhere it is --limit
+            continue
         elif [[ $word == -* && $valued == *" $word "* ]]; then
             option=$word
         elif [[ ! $command$operands && $word =~ ^(attach|run|dump|replay)$ ]]; then
@@ -39,7 +45,8 @@ _tachyon_top() {
         _tachyon_top_files "$current"
     elif [[ $option ]]; then
         case $option in
-        --capture) words='auto preempt passive stop' ;;
+        --capture) words='auto kernel preempt passive stop' ;;
+        -p | --pid) words=$(_tachyon_top_pids) ;;
         --mode) words='wall cpu gil exception' ;;
         --async-mode) words='running all' ;;
         --compression) words='auto zstd none' ;;
@@ -52,7 +59,7 @@ _tachyon_top() {
     elif [[ $command == run || $command == replay ]]; then
         _tachyon_top_files "$current"
     elif [[ ! $operands ]]; then
-        words=$("$program" </dev/null 2>/dev/null | awk 'NR > 1 { print $1 }')
+        words=$(_tachyon_top_pids)
         [[ $command ]] || words+=' attach run dump replay'
     fi
     _tachyon_top_offer -W "$words" -- "$current"

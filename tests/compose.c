@@ -56,7 +56,7 @@ static void start(Composer *composer)
     RunInfo run = {.pid = (int32_t)take_number(composer)};
     run.start_wall_ns = take_number(composer) * 1000000000;
     run.interval_ns = take_number(composer);
-    composer->writer = writer_start(&run, composer->symbols, true, &composer->out);
+    composer->writer = writer_start(&run, true, &composer->out);
 }
 
 static void add_frame(Composer *composer)
@@ -83,8 +83,10 @@ static void add_stack(Composer *composer)
 static void begin_segment(Composer *composer)
 {
     Segment *segment = composer->segment = segment_new();
+    segment->symbols = symbols_retain(composer->symbols);
     segment->process.pid = (int32_t)take_number(composer);
     snprintf(segment->process.command, sizeof segment->process.command, "%s", take_text(composer));
+    segment->process.started_wall_ns = take_number(composer) * 1000000000;
     segment->capture.known_states = (States)take_number(composer);
     segment->earlier_census = census_retain(composer->latest_census);
     segment->start_ns = segment->end_ns = take_number(composer);
@@ -123,6 +125,23 @@ static void add_run(Composer *composer)
     vec_push(&segment->runs, run);
 }
 
+/* Of the run last added. */
+static void add_wait(Composer *composer)
+{
+    Wait wait = {.kind = (uint16_t)take_number(composer)};
+    wait.call = take_string(composer);
+    wait.on = take_string(composer);
+    vec_last(&composer->segment->runs)->wait = symbols_intern_wait(composer->symbols, wait);
+}
+
+static void add_throttled(Composer *composer)
+{
+    Segment *segment = composer->segment;
+    vec_push(&segment->gauges, (GaugeReading){.time_ns = segment->end_ns,
+                                              .value = take_number(composer),
+                                              .gauge = GAUGE_THROTTLED_NS});
+}
+
 static void add_event(Composer *composer)
 {
     Event event = {.kind = (EventKind)take_number(composer)};
@@ -146,6 +165,10 @@ static void add_census(Composer *composer)
         Task task = {.id = (TaskId)take_number(composer), .tid = (uint32_t)segment->process.pid};
         task.name = buffer_pool_text(&census->names, take_text(composer));
         task.stack = take_stack(composer);
+        const Census *last = composer->latest_census;
+        uint32_t known = last ? census_find(last, task.id) : NO_INDEX;
+        task.first_seen_ns =
+            known == NO_INDEX ? segment->end_ns : last->tasks.items[known].first_seen_ns;
         int64_t waiter = take_number(composer);
         if (waiter >= 0)
             vec_push(&census->awaits, (Await){(uint32_t)waiter, (uint32_t)census->tasks.count});
@@ -169,9 +192,10 @@ static const struct {
     const char *word;
     void (*act)(Composer *composer);
 } ACTIONS[] = {
-    {"start", start},           {"frame", add_frame},   {"stack", add_stack},
-    {"segment", begin_segment}, {"thread", add_thread}, {"run", add_run},
-    {"event", add_event},       {"census", add_census}, {"end", end_segment},
+    {"start", start},           {"frame", add_frame},         {"stack", add_stack},
+    {"segment", begin_segment}, {"thread", add_thread},       {"run", add_run},
+    {"event", add_event},       {"census", add_census},       {"end", end_segment},
+    {"wait", add_wait},         {"throttled", add_throttled},
 };
 
 int main(void)

@@ -6,6 +6,7 @@ EXTRA_DIST += \
 	tests/fuzz \
 	tests/integration \
 	tests/biome.json \
+	tests/link-musl-python \
 	tests/lint-pages \
 	tests/package.json \
 	tests/run-pytest \
@@ -21,6 +22,8 @@ run_python = $(test_environment) /usr/bin/python3
 # Makes recordings with known contents.
 check_PROGRAMS += tests/compose
 tests_compose_SOURCES = tests/compose.c
+check_PROGRAMS += tests/synthesise
+tests_synthesise_SOURCES = tests/synthesise.c tests/unit/seeded.h
 
 # make check [INTEGRATION=test_x.py] [PYTEST_FLAGS='-k x']
 check-local: check-TESTS
@@ -35,13 +38,14 @@ installcheck-local:
 
 # Two more builds, inside this one. The first has libFuzzer's counters too. Unlike gcc, clang
 # warns of every table row that leaves its last members zero.
+clang_flags = -Wno-missing-field-initializers
 configure_sanitized = mkdir -p $(@D) && cd $(@D) && \
-	'$(abs_srcdir)/configure' --quiet --disable-hardening CC=clang CPPFLAGS=-Wno-missing-field-initializers
+	'$(abs_srcdir)/configure' --quiet --disable-hardening CC=clang
 sanitized/Makefile:
 	$(configure_sanitized) \
-		CFLAGS='-O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all $(FUZZ_CFLAGS)'
+		CFLAGS='$(clang_flags) -O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all $(FUZZ_CFLAGS)'
 thread-sanitized/Makefile:
-	$(configure_sanitized) CFLAGS='-O0 -g1 -fsanitize=thread'
+	$(configure_sanitized) CFLAGS='$(clang_flags) -O0 -g1 -fsanitize=thread'
 
 # Sanitizers make the optimizer slow, so CI passes -O0 for the code that need not keep time.
 cold_objects = src/cli/%.o src/export/%.o src/session/%.o tests/%.o tui/%.o
@@ -68,7 +72,7 @@ fuzz/%: $(srcdir)/tests/fuzz/fuzz_%.c libtachyon.a
 	$(AM_V_CCLD)$(COMPILE) -fsanitize=fuzzer $(AM_LDFLAGS) -o $@ $< $(LDADD)
 
 # make bench [BENCH='NAME...']
-bench: all tests/compose
+bench: all tests/compose tests/synthesise
 	$(srcdir)/bootstrap peers
 	$(run_python) $(srcdir)/tests/bench/run.py $(BENCH)
 
@@ -80,4 +84,4 @@ dist-hook:
 	find '$(distdir)' -name __pycache__ -prune -exec rm -rf {} +
 
 distclean-local:
-	rm -rf sanitized thread-sanitized
+	rm -rf sanitized thread-sanitized tests/musl

@@ -6,7 +6,7 @@
 #include "tui/scope.h"
 #include "tui/view.h"
 
-enum { TAB_COUNT = ACTION_FLAME - ACTION_FUNCTIONS + 1, MESSAGE_BYTES = 1024 };
+enum { TAB_COUNT = ACTION_NEXT_VIEW - ACTION_FUNCTIONS, MESSAGE_BYTES = 1024 };
 
 struct App {
     Session *session;
@@ -15,11 +15,12 @@ struct App {
     Scope scope;
 
     View *tabs[TAB_COUNT];
+    View *other_list; /* the first tab lists all functions or the user's code; this is the other */
     unsigned tab;
     VEC(View *) pages; /* over the tab; the last is shown */
 
     Prompt prompt;
-    bool prompt_is_filter; /* otherwise the view that is shown asked */
+    bool prompt_is_filter, prompt_is_time; /* otherwise the view that is shown asked */
     struct {
         char text[MESSAGE_BYTES];
         Style style;
@@ -41,6 +42,12 @@ void app_poll(App *app, bool snapshot);
 
 /* After a change to `scope`. */
 void app_apply_scope(App *app);
+
+void app_follow_children(App *app);
+
+/* Turns to the user's code once any is at work. Until then, a program that only waits for work
+ * shows where. The user's own choices stand. False if nothing was due. */
+bool app_seek_own_code(App *app);
 
 View *app_view(const App *app); /* the one that is shown */
 View *app_show_tab(App *app, Action tab);

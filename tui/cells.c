@@ -3,19 +3,18 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/origin.h"
 #include "base/clock.h"
+#include "model/origin.h"
+#include "model/wait_text.h"
 
 enum { PLACE_BYTES = 512 };
 
 #define LEAST_BUSY_SHARE 0.01
 
 const struct StatePhrase STATE_PHRASES[STATE_PHRASE_COUNT] = {
-    {STATE_HOLDS_GIL, "holds the GIL"},
-    {STATE_WANTS_GIL, "waits for the GIL"},
-    {STATE_ON_CPU, "is on a CPU"},
-    {STATE_GC, "collects garbage"},
-    {STATE_EXCEPTION, "handles an exception"},
+    {STATE_HOLDS_GIL, "holds the GIL"}, {STATE_WANTS_GIL, "waits for the GIL"},
+    {STATE_ON_CPU, "is on a CPU"},      {STATE_WAITS_CPU, "waits for a CPU"},
+    {STATE_GC, "collects garbage"},     {STATE_EXCEPTION, "handles an exception"},
 };
 
 Figure figure_share(double share)
@@ -111,15 +110,20 @@ void cell_command(Pen *pen, Style style, const char *command)
     pen_text(pen, style, command);
 }
 
-double cpu_share(const Tally *tally, int64_t elapsed_ns)
+double cpu_share(const TimeSum *time, int64_t elapsed_ns)
 {
-    return elapsed_ns > 0 ? (double)tally->ns[MEASURE_CPU] / (double)elapsed_ns : 0;
+    return elapsed_ns > 0 ? (double)time->ns[MEASURE_CPU] / (double)elapsed_ns : 0;
 }
 
-double busy_rank(const Tally *tally, int64_t elapsed_ns)
+double busy_rank(const TimeSum *time, int64_t elapsed_ns)
 {
-    double share = cpu_share(tally, elapsed_ns);
+    double share = cpu_share(time, elapsed_ns);
     return share >= LEAST_BUSY_SHARE ? share : 0;
+}
+
+double cpu_sort_key(const TimeSum *time, int64_t elapsed_ns)
+{
+    return (double)(int64_t)(1000 * cpu_share(time, elapsed_ns) + 0.5);
 }
 
 void cell_bar(Pen *pen, Style style, double share)
@@ -155,6 +159,28 @@ static void draw_qualified(Pen *pen, Style style, const char *name)
     vec_done(&brief);
 }
 
+/* A name in C++ or Rust that does not fit loses what is in its angle brackets, and then its start.
+ */
+static void draw_scoped(Pen *pen, const char *name)
+{
+    Buffer brief = {0};
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        depth -= depth && *at == '>' && at[-1] != '-';
+        if (!depth)
+            vec_push(&brief, *at);
+        if (*at == '<' && !depth++)
+            buffer_add_text(&brief, "…");
+    }
+    if (text_width(name) > pen_room(pen) && !depth && strcmp(buffer_text(&brief), "<…>") != 0)
+        name = buffer_text(&brief);
+    for (const char *scope;
+         text_width(name) > pen_room(pen) && (scope = strstr(name, "::")) && scope[2] != '<';)
+        name = scope + 2;
+    pen_text(pen, STYLE_NATIVE, name);
+    vec_done(&brief);
+}
+
 void cell_function(Pen *pen, const Symbols *symbols, FunctionId function)
 {
     static const Style BY_KIND[FRAME_KIND_COUNT] = {
@@ -167,6 +193,8 @@ void cell_function(Pen *pen, const Symbols *symbols, FunctionId function)
     if (found->kind == FRAME_PYTHON)
         draw_qualified(
             pen, origin_of(symbols, function) == ORIGIN_USER ? STYLE_STRONG : STYLE_PLAIN, name);
+    else if (found->kind == FRAME_COMPILED)
+        draw_scoped(pen, name);
     else
         pen_format(pen, BY_KIND[found->kind], "%s%s", found->kind == FRAME_TASK ? "<task> " : "",
                    name);
@@ -174,7 +202,7 @@ void cell_function(Pen *pen, const Symbols *symbols, FunctionId function)
 
 typedef struct {
     char text[PLACE_BYTES];
-} Place;
+} FileAndLine;
 
 /* Every package has an __init__.py, so that one keeps its folder. */
 static const char *short_file(const char *file)
@@ -186,7 +214,7 @@ static const char *short_file(const char *file)
     return slash ? slash + 1 : file;
 }
 
-static Place place_of(const Symbols *symbols, FunctionId function, int32_t line)
+static FileAndLine place_of(const Symbols *symbols, FunctionId function, int32_t line)
 {
     static const char FROZEN[] = "<frozen ";
     const Function *found = symbols_function(symbols, function);
@@ -196,9 +224,18 @@ static Place place_of(const Symbols *symbols, FunctionId function, int32_t line)
         file += strlen(FROZEN);
         length -= (int)strlen(FROZEN) + 1;
     }
-    Place place;
+    FileAndLine place;
+    if (found->kind == FRAME_COMPILED && (!found->file || line == NO_LINE)) {
+        /* Without the tag of an extension module, which would crowd its name out. */
+        file = text_basename(symbols_module_path(symbols, found));
+        const char *tag = strstr(file, ".cpython-");
+        snprintf(place.text, sizeof place.text, "%.*s%s",
+                 (int)MIN(tag ? (size_t)(tag - file) : strlen(file), PLACE_BYTES - 16), file,
+                 tag ? ".so" : "");
+        return place;
+    }
     line = line == NO_LINE ? found->first_line : line;
-    if (found->kind == FRAME_PYTHON && line > 0)
+    if ((found->kind == FRAME_PYTHON || found->kind == FRAME_COMPILED) && line > 0)
         snprintf(place.text, sizeof place.text, "%.*s:%d", length, file, line);
     else
         snprintf(place.text, sizeof place.text, "%.*s", length, file);
@@ -212,7 +249,7 @@ void cell_place(Pen *pen, const Symbols *symbols, FunctionId function, int32_t l
 
 void cell_call(Pen *pen, const Symbols *symbols, FunctionId function, int32_t line)
 {
-    Place place = place_of(symbols, function, line);
+    FileAndLine place = place_of(symbols, function, line);
     Pen name = *pen;
     name.end = MAX(pen->x + pen_room(pen) / 3, pen->end - text_width(place.text) - 1);
     cell_function(&name, symbols, function);
@@ -227,6 +264,21 @@ void cell_frame(Pen *pen, const Symbols *symbols, FrameId frame)
         cell_call(pen, symbols, found->function, found->line);
     else
         pen_text(pen, STYLE_FAINT, "no Python frame");
+}
+
+void cell_wait(Pen *pen, const Symbols *symbols, WaitId wait, bool is_stuck)
+{
+    if (!wait)
+        return;
+    const Wait *entry = symbols_wait(symbols, wait);
+    Buffer text = {0};
+    wait_add_text(&text, symbols, entry);
+    Style style = entry->flags & WAIT_IDLE ? STYLE_FAINT : STYLE_PLAIN;
+    /* Where it does not fit, the object says more than the call. */
+    const char *on = symbols_string(symbols, entry->on);
+    bool fits = text_width(buffer_text(&text)) <= pen_room(pen);
+    pen_text(pen, is_stuck ? STYLE_BAD : style, fits || !*on ? buffer_text(&text) : on);
+    vec_done(&text);
 }
 
 void draw_rule(Pen pen, const char *title)

@@ -24,12 +24,15 @@ void cell_id(Pen *pen, Style style, uint64_t id);
 void cell_command(Pen *pen, Style style, const char *command);
 
 /* Time on a CPU, as a share of one core. */
-double cpu_share(const Tally *tally, int64_t elapsed_ns);
+double cpu_share(const TimeSum *time, int64_t elapsed_ns);
 
 /* For putting busy code first: its CPU share, or 0 where that is too small to outrank waiting. */
-double busy_rank(const Tally *tally, int64_t elapsed_ns);
+double busy_rank(const TimeSum *time, int64_t elapsed_ns);
 
-enum { STATE_PHRASE_COUNT = 5 };
+/* For sorting: the CPU share as a cell shows it, so that other figures order the rows that tie. */
+double cpu_sort_key(const TimeSum *time, int64_t elapsed_ns);
+
+enum { STATE_PHRASE_COUNT = 6 };
 
 /* What a thread in that state does. */
 extern const struct StatePhrase {
@@ -49,6 +52,9 @@ void cell_place(Pen *pen, const Symbols *symbols, FunctionId function, int32_t l
 /* Both. The name gives way to the place. */
 void cell_call(Pen *pen, const Symbols *symbols, FunctionId function, int32_t line);
 void cell_frame(Pen *pen, const Symbols *symbols, FrameId frame);
+
+/* What it is for, such as "recv from 10.0.0.5:5432"; nothing for wait 0. */
+void cell_wait(Pen *pen, const Symbols *symbols, WaitId wait, bool is_stuck);
 
 /* A rule across the pen's room, with a title in it. */
 void draw_rule(Pen pen, const char *title);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "tui/go_to.h"
 
 static const int64_t REFRESHES_MS[] = {100, 250, 500, 1000, 2000, 5000, 10000};
 static const int64_t RATES_HZ[] = {1,   2,    5,    10,   20,    50,    100,   200,
@@ -47,13 +48,34 @@ static void change_rate(App *app, bool faster)
     app_say(app, STYLE_PLAIN, "Sampling at %s Hz.", text_count((uint64_t)rate_hz).text);
 }
 
-static void follow_children(App *app)
+static void toggle_native(App *app)
 {
     if (!is_sampling(app))
         return;
-    session_follow_subprocesses(app->session);
-    app_poll(app, false);
-    app_say(app, STYLE_PLAIN, "Following child processes. 6 lists them.");
+    if (!session_toggle_native(app->session)) {
+        app_say(app, STYLE_PLAIN, "Native frames are no longer sampled.");
+        return;
+    }
+    app->scope.seeks_own_code = app->scope.lens.own_code = false;
+    const CaptureInfo *capture = picture_summary(&app->picture)->capture;
+    Capture method = capture ? capture->method : CAPTURE_AUTO;
+    app_apply_scope(app);
+    if (method == CAPTURE_KERNEL || method == CAPTURE_STOP)
+        app_say(app, STYLE_PLAIN, "Sampling native frames from now on. r forgets the time before.");
+    else
+        app_say(app, STYLE_WARNING,
+                "Native frames of sleeping threads only. For all, run as root, or press b.");
+}
+
+static void toggle_blocking(App *app)
+{
+    if (!is_sampling(app))
+        return;
+    if (session_toggle_blocking(app->session))
+        app_say(app, STYLE_WARNING,
+                "Each sample now stops the running thread briefly. b ends that.");
+    else
+        app_say(app, STYLE_PLAIN, "The target is no longer stopped.");
 }
 
 static void choose_thread(App *app)
@@ -71,6 +93,7 @@ static void choose_thread(App *app)
         return;
     }
     scope->lens.tid = selection.tid;
+    scope->lens.tid_owner = selection.process;
     if (selection.thread_name && *selection.thread_name)
         snprintf(scope->thread_name, sizeof scope->thread_name, "%s", selection.thread_name);
     else
@@ -101,6 +124,25 @@ static void change_awaits(App *app)
     app_say(app, STYLE_PLAIN, "%s", MEANINGS[async]);
 }
 
+static void change_own_code(App *app)
+{
+    Scope *scope = &app->scope;
+    scope->seeks_own_code = false;
+    scope->lens.own_code = !scope->lens.own_code;
+    app_say(app, STYLE_PLAIN, "%s",
+            scope->lens.own_code
+                ? "Libraries' time is charged to your lines. --own says which code is yours."
+                : "Showing all code, libraries' too.");
+}
+
+static void change_idle(App *app)
+{
+    app->scope.idle_chosen = true;
+    bool no_idle = app->scope.lens.no_idle = !app->scope.lens.no_idle;
+    app_say(app, STYLE_PLAIN, "Time spent waiting for work is %s.",
+            no_idle ? "left out" : "counted");
+}
+
 static void reset(App *app)
 {
     Scope *scope = &app->scope;
@@ -127,8 +169,8 @@ static void go_back(App *app)
         scope_go_live(scope);
     else if (scope->lens.tid)
         scope->lens.tid = 0;
-    else if (scope->lens.pid)
-        scope->lens.pid = 0;
+    else if (scope->lens.process.pid)
+        scope->lens.process = (ProcessKey){0};
     else
         scope->reset_ns = 0;
 }
@@ -152,8 +194,18 @@ static bool change_scope(App *app, Action action)
     case ACTION_AWAITS:
         change_awaits(app);
         return true;
+    case ACTION_OWN_CODE:
+        change_own_code(app);
+        return true;
+    case ACTION_IDLE:
+        change_idle(app);
+        return true;
     case ACTION_LINES:
-        scope->by_line = !scope->by_line;
+        if (app_view(app)->type == &OWN_CODE_VIEW)
+            app_say(app, STYLE_PLAIN,
+                    "Your code is always listed by line. i lists the lines flat.");
+        else
+            scope->by_line = !scope->by_line;
         return true;
     case ACTION_LONGER:
     case ACTION_SHORTER:
@@ -197,8 +249,14 @@ static bool change_view(App *app, Action action)
     case ACTION_FINDINGS:
         toggle_page(app, &FINDINGS_PAGE);
         return true;
+    case ACTION_COMPARE:
+        toggle_page(app, &COMPARE_PAGE);
+        return true;
     case ACTION_HEALTH:
         toggle_page(app, &HEALTH_PAGE);
+        return true;
+    case ACTION_LOCALS:
+        locals_open(app, view_selection(app_view(app)), 0, NULL);
         return true;
     case ACTION_HELP:
         toggle_page(app, &HELP_PAGE);
@@ -211,7 +269,7 @@ static bool change_view(App *app, Action action)
         source_open(app, view_selection(app_view(app)));
         return true;
     default:
-        if (action < ACTION_FUNCTIONS || action > ACTION_FLAME)
+        if (action < ACTION_FUNCTIONS || action >= ACTION_NEXT_VIEW)
             return false;
         app_show_tab(app, action);
         return true;
@@ -227,6 +285,13 @@ static void control(App *app, Action action)
         break;
     case ACTION_INVERT:
         app_say(app, STYLE_PLAIN, "i inverts the Tree (2) and the Flame graph (7).");
+        break;
+    case ACTION_GO_TO:
+        app_ask(app, "Go to (03:12, -5m, 03:12 to 03:15)");
+        app->prompt_is_time = true;
+        break;
+    case ACTION_MARK:
+        go_to_mark(app);
         break;
     case ACTION_PAUSE:
         app_poll(app, true);
@@ -244,7 +309,14 @@ static void control(App *app, Action action)
         change_rate(app, action == ACTION_SAMPLE_FASTER);
         break;
     case ACTION_FOLLOW:
-        follow_children(app);
+        if (is_sampling(app))
+            app_follow_children(app);
+        break;
+    case ACTION_NATIVE:
+        toggle_native(app);
+        break;
+    case ACTION_BLOCKING:
+        toggle_blocking(app);
         break;
     case ACTION_QUIT:
         app->quitting = true;
@@ -259,7 +331,7 @@ static void control(App *app, Action action)
 static bool may_concern_view(Action action)
 {
     return (action >= ACTION_UP && action <= ACTION_SORT_REVERSE) || action == ACTION_THREAD ||
-           action == ACTION_INVERT;
+           action == ACTION_INVERT || action == ACTION_LOCALS;
 }
 
 void commands_act(App *app, Action action)
@@ -283,7 +355,10 @@ static void edit_prompt(App *app, int key)
     } else if (result == PROMPT_ACCEPTED) {
         char answer[PROMPT_BYTES];
         prompt_answer(&app->prompt, answer);
-        app_view(app)->type->answer(app_view(app), answer);
+        if (app->prompt_is_time)
+            go_to_typed(app, answer);
+        else
+            app_view(app)->type->answer(app_view(app), answer);
     }
 }
 

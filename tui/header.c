@@ -2,13 +2,17 @@
 
 #include <string.h>
 
+#include "analysis/loops.h"
+#include "analysis/memory.h"
 #include "base/clock.h"
 #include "tui/cells.h"
 
+enum { HEADER_FINDINGS = 3, MARK_WIDTH = 4 };
 enum {
     WINDOW_LABEL_WIDTH = 20,
     ROOMY_HEIGHT = 20, /* a lower screen loses the rows that matter least */
     LOW_HEIGHT = 15,
+    MEMORY_NEEDS_WIDTH = 70,
     WIDEST_METER = 36,
     WIDEST_SETTING = 24,
 };
@@ -43,15 +47,17 @@ static void draw_settings(const App *app, Pen *pen)
     const Scope *scope = &app->scope;
     Mode mode = scope->lens.mode;
     draw_setting(pen, mode == MODE_WALL ? STYLE_LABEL : STYLE_SETTING, "mode", MODE_NAMES[mode]);
+    if (scope->lens.own_code && app_view(app)->type->shows_shares)
+        draw_setting(pen, STYLE_LABEL, "own", "code");
     if (scope->filter[0])
         draw_setting(pen, STYLE_SETTING, "filter", scope->filter);
     if (scope->lens.tid)
         draw_setting(pen, STYLE_SETTING, "thread", scope->thread_name);
     else if (scope->lens.main_thread)
         draw_setting(pen, STYLE_SETTING, "thread", "main");
-    if (scope->lens.pid) {
+    if (scope->lens.process.pid) {
         char pid[16];
-        snprintf(pid, sizeof pid, "%d", scope->lens.pid);
+        snprintf(pid, sizeof pid, "%d", scope->lens.process.pid);
         draw_setting(pen, STYLE_SETTING, "process", pid);
     }
     if (scope->lens.async)
@@ -78,8 +84,46 @@ static void draw_title(const App *app, const Summary *summary, Pen pen)
     cell_command(&pen, STYLE_STRONG, process->command);
 }
 
+/* Summed over the processes that are shown. The limit is the one that is nearest to being met. */
+static void draw_memory(const App *app, const Summary *summary, Pen *pen)
+{
+    const LensOptions *lens = &app->picture.lens;
+    uint64_t sums[GAUGE_KIND_COUNT] = {0};
+    double fullest = 0;
+    int64_t limit = 0;
+    for (size_t at = 0; at < summary->window.ends.count; at++) {
+        const ProcessEnd *end = &summary->window.ends.items[at];
+        if (!end->present || !process_is_chosen(segment_process(end->newest), lens->process))
+            continue;
+        int64_t levels[GAUGE_KIND_COUNT];
+        for (GaugeKind gauge = 0; gauge < GAUGE_KIND_COUNT; gauge++) {
+            levels[gauge] = memory_level(end->newest, gauge, lens->to_ns);
+            sums[gauge] += (uint64_t)levels[gauge];
+        }
+        double share = share_of(levels[GAUGE_MEMORY_CHARGED], levels[GAUGE_MEMORY_LIMIT]);
+        limit = share > fullest ? levels[GAUGE_MEMORY_LIMIT] : limit;
+        fullest = MAX(fullest, share);
+    }
+    if (!sums[GAUGE_RESIDENT] || pen_room(pen) < MEMORY_NEEDS_WIDTH)
+        return;
+    pen_right(pen, STYLE_PLAIN, text_count(sums[GAUGE_DESCRIPTORS]).text);
+    pen_right(pen, STYLE_LABEL, " fds ");
+    if (sums[GAUGE_SWAPPED]) {
+        pen_right(pen, STYLE_WARNING, text_bytes(sums[GAUGE_SWAPPED]).text);
+        pen_right(pen, STYLE_LABEL, " swap ");
+    }
+    Style style = fullest > 0.9 ? STYLE_BAD : STYLE_PLAIN;
+    if (limit) {
+        pen_right(pen, style, text_bytes((uint64_t)limit).text);
+        pen_right(pen, STYLE_LABEL, "/");
+    }
+    pen_right(pen, style, text_bytes(sums[GAUGE_RESIDENT]).text);
+    pen_right(pen, STYLE_LABEL, " Mem ");
+}
+
 static void draw_sampling(const App *app, const Summary *summary, Pen pen)
 {
+    draw_memory(app, summary, &pen);
     double requested_hz = summary->requested_hz;
     if (app->status.state == SESSION_SAMPLING && !app->scope.end_ns && app->status.interval_ns > 0)
         requested_hz = (double)NS_PER_S / (double)app->status.interval_ns;
@@ -98,7 +142,8 @@ static void draw_sampling(const App *app, const Summary *summary, Pen pen)
     }
 }
 
-static void draw_meter(Pen pen, const char *name, Style style, double share)
+/* `pid` says whose share it is, or is 0. */
+static void draw_meter(Pen pen, const char *name, Style style, double share, int32_t pid)
 {
     pen_take_right(&pen, 1);
     pen_text(&pen, STYLE_LABEL, name);
@@ -107,6 +152,10 @@ static void draw_meter(Pen pen, const char *name, Style style, double share)
     Pen bar = pen;
     cell_bar(&bar, style, share);
     pen_right(&pen, STYLE_PLAIN, figure_whole_share(share).text);
+    char whose[24];
+    snprintf(whose, sizeof whose, pen_room(&pen) >= 12 ? "PID %d " : "%d ", pid);
+    if (pid && share >= 0.005 && text_width(whose) <= pen_room(&pen))
+        pen_right(&pen, STYLE_LABEL, whose);
 }
 
 static void draw_amount(Pen *pen, uint32_t count, const char *one, const char *many)
@@ -121,39 +170,39 @@ static double loop_share(const LoopRow *loop)
     return share_of(loop->busy_ns, loop->loop_ns);
 }
 
-static void draw_meters(const Summary *summary, const TaskTree *loops, Pen pen)
+static void draw_meters(const Summary *summary, const Loops *loops, Pen pen)
 {
     if (pen_room(&pen) >= 72) {
-        if (loops->loops.count || loops->task_count)
+        if (loops->rows.count || loops->task_count)
             draw_amount(&pen, loops->task_count, " task", loops->partial ? "+ tasks" : " tasks");
         if (summary->process_count > 1)
             draw_amount(&pen, summary->process_count, " process", " processes");
         else
             draw_amount(&pen, summary->thread_count, " thread", " threads");
     }
-    bool has_loop = loops->loops.count == 1;
+    bool has_loop = loops->rows.count == 1;
     /* Rounded, so that the meters keep still while the counts change. */
     int width = MIN(WIDEST_METER, pen_room(&pen) / (3 + has_loop) / 2 * 2);
-    draw_meter(pen_take(&pen, width), "CPU", STYLE_GOOD, summary->cpu);
-    draw_meter(pen_take(&pen, width), "GIL", STYLE_WARNING, summary->gil);
-    draw_meter(pen_take(&pen, width - has_loop), "GC", STYLE_GC, summary->gc);
+    draw_meter(pen_take(&pen, width), "CPU", STYLE_GOOD, summary->cpu, 0);
+    draw_meter(pen_take(&pen, width), "GIL", STYLE_WARNING, summary->gil, summary->gil_pid);
+    draw_meter(pen_take(&pen, width - has_loop), "GC", STYLE_GC, summary->gc, summary->gc_pid);
     if (has_loop)
-        draw_meter(pen_take(&pen, width + 1), "Loop", STYLE_GOOD, loop_share(loops->loops.items));
+        draw_meter(pen_take(&pen, width + 1), "Loop", STYLE_GOOD, loop_share(loops->rows.items), 0);
 }
 
-static void draw_loops(const Summary *summary, const TaskTree *loops, Pen pen)
+static void draw_loops(const Summary *summary, const Loops *loops, Pen pen)
 {
     pen_text(&pen, STYLE_LABEL, "Loops");
-    for (size_t at = 0; at < loops->loops.count; at++) {
-        const LoopRow *loop = &loops->loops.items[at];
+    for (size_t at = 0; at < loops->rows.count; at++) {
+        const LoopRow *loop = &loops->rows.items[at];
         char name[32];
         if (summary->processes.count > 1 || !*loop->thread_name)
             snprintf(name, sizeof name, "TID %d", (int)loop->tid);
         else
             snprintf(name, sizeof name, "%s", loop->thread_name);
-        bool is_last = at + 1 == loops->loops.count;
+        bool is_last = at + 1 == loops->rows.count;
         if (text_width(name) + (is_last ? 7 : 17) > pen_room(&pen)) {
-            pen_format(&pen, STYLE_FAINT, "  +%zu more", loops->loops.count - at);
+            pen_format(&pen, STYLE_FAINT, "  +%zu more", loops->rows.count - at);
             return;
         }
         pen_format(&pen, STYLE_PLAIN, "  %s ", name);
@@ -178,7 +227,7 @@ static void draw_window_label(const App *app, Pen pen)
     else if (scope->length_ns && history_ns > scope->length_ns)
         snprintf(label, sizeof label, "last %s of %s", length.text, text_duration(history_ns).text);
     else if (scope->length_ns)
-        snprintf(label, sizeof label, "last %s", length.text);
+        snprintf(label, sizeof label, "all %s so far", elapsed.text);
     else
         snprintf(label, sizeof label, "whole run, %s", elapsed.text);
     pen_right(&pen, scope->end_ns ? STYLE_SETTING : STYLE_LABEL, label);
@@ -189,11 +238,22 @@ size_t header_strip_cells(int screen_width)
     return (size_t)MAX(1, screen_width - WINDOW_LABEL_WIDTH - 1);
 }
 
-static Area draw_strip(const App *app, Area area)
+static bool begins_episode(const Snapshot *snapshot, const Strip *strip, size_t cell)
+{
+    for (size_t at = 0; at < snapshot->episodes.list.count; at++) {
+        int64_t start_ns = snapshot->episodes.list.items[at].start_ns;
+        if (start_ns >= strip->start_ns && start_ns <= strip->end_ns &&
+            strip_cell_at(strip, start_ns) == cell)
+            return true;
+    }
+    return false;
+}
+
+static Area draw_strip(App *app, Area area)
 {
     Pen pen = pen_on(area, 0);
     draw_window_label(app, pen_take_right(&pen, WINDOW_LABEL_WIDTH + 1));
-    const Strip *strip = &app->picture.strip;
+    const Strip *strip = picture_peek(&app->picture, &STRIP_STATISTIC);
     const LensOptions *lens = &app->picture.lens;
     area.width = MIN((int)strip->cells.count, pen_room(&pen));
     if (area.width == 0)
@@ -206,6 +266,8 @@ static Area draw_strip(const App *app, Area area)
         pen.cover = !inside ? STYLE_FAINT : lens->to_ns ? STYLE_WINDOW : STYLE_PLAIN;
         if (cell->stall)
             pen_text(&pen, STYLE_BAD, "!");
+        else if (begins_episode(&app->picture.snapshot, strip, at))
+            pen_text(&pen, STYLE_BAD, "*");
         else if (cell->gc_pause)
             pen_text(&pen, STYLE_GC, "g");
         else
@@ -214,27 +276,50 @@ static Area draw_strip(const App *app, Area area)
     return area;
 }
 
-static void draw_finding(const Findings *findings, Area area)
+/* `more` is the number of findings that the header has no room for. */
+static void draw_finding(const Finding *finding, size_t more, Area area)
 {
     Pen pen = pen_on(area, 0);
-    if (findings->list.count == 0) {
-        pen_text(&pen, STYLE_FAINT, "No findings: nothing looks wrong in this window.");
-        return;
-    }
-    const Finding *worst = findings->list.items;
-    bool is_critical = worst->severity == SEVERITY_CRITICAL;
+    bool is_critical = finding->severity == SEVERITY_CRITICAL;
     pen_text(&pen, is_critical ? STYLE_ALARM : STYLE_SETTING, " ! ");
-    area.left += 4;
-    area.width -= 4;
-    char text[sizeof worst->sentence + 300];
+    area.left += MARK_WIDTH;
+    area.width -= MARK_WIDTH;
+    char text[sizeof finding->sentence + 300];
     int length = 0;
     /* The line at fault must not be the part that is cut off. */
-    if (*worst->file && paragraph_height(worst->sentence, area.width) > area.height)
-        length = snprintf(text, 256, "%.200s:%d: ", text_basename(worst->file), worst->line);
-    length += snprintf(text + length, sizeof worst->sentence, "%s", worst->sentence);
-    if (findings->list.count > 1)
-        snprintf(text + length, 40, " (%zu more: press !)", findings->list.count - 1);
+    if (*finding->file && paragraph_height(finding->sentence, area.width) > area.height)
+        length = snprintf(text, 256, "%.200s:%d: ", text_basename(finding->file), finding->line);
+    length += snprintf(text + length, sizeof finding->sentence, "%s", finding->sentence);
+    if (more)
+        snprintf(text + length, 40, " (%zu more: press !)", more);
     area_paragraph(area, is_critical ? STYLE_BAD : STYLE_WARNING, text);
+}
+
+/* The worst finding, and where there is room the next ones that are more than notes. Cuts their
+ * rows off `area`, and returns those. */
+static Area draw_findings(const Findings *findings, Area *area, bool roomy)
+{
+    Area all = *area;
+    int least_rows = roomy && area->width < 180 ? 2 : 1;
+    size_t count = findings->list.count;
+    size_t shown = MIN(count, 1);
+    while (roomy && shown < MIN(count, HEADER_FINDINGS) &&
+           findings->list.items[shown].severity > SEVERITY_NOTE)
+        shown++;
+    for (size_t at = 0; at < shown; at++) {
+        const Finding *finding = &findings->list.items[at];
+        int rows = paragraph_height(finding->sentence, area->width - MARK_WIDTH);
+        rows = !roomy ? 1 : MAX(MIN(rows, at ? 2 : 3), at + 1 == shown ? least_rows : 1);
+        draw_finding(finding, at + 1 == shown ? count - shown : 0, area_take_top(area, rows));
+    }
+    if (!count) {
+        Buffer text = {0};
+        findings_describe_checks(findings, &text);
+        area_paragraph(area_take_top(area, least_rows), STYLE_FAINT, buffer_text(&text));
+        vec_done(&text);
+    }
+    all.height -= area->height;
+    return all;
 }
 
 static void draw_workers(const App *app, Pen pen)
@@ -254,16 +339,15 @@ HeaderPlaces header_draw(App *app, Area *area, HeaderSize size)
     bool roomy = area->height >= ROOMY_HEIGHT;
     bool low = area->height < LOW_HEIGHT;
     const Summary *summary = picture_summary(&app->picture);
-    const TaskTree *loops = picture_loops(&app->picture);
+    const Loops *loops = picture_get(&app->picture, &LOOPS_STATISTIC);
     draw_title(app, summary, pen_on(area_take_top(area, 1), 0));
     draw_sampling(app, summary, pen_on(area_take_top(area, roomy), 0));
     draw_meters(summary, loops, pen_on(area_take_top(area, !low), 0));
-    draw_loops(summary, loops, pen_on(area_take_top(area, roomy && loops->loops.count > 1), 0));
+    draw_loops(summary, loops, pen_on(area_take_top(area, roomy && loops->rows.count > 1), 0));
     places.strip = draw_strip(app, area_take_top(area, 1));
     if (size == HEADER_BRIEF)
         return places;
-    places.finding = area_take_top(area, roomy && area->width < 180 ? 2 : 1);
-    draw_finding(&app->picture.findings, places.finding);
+    places.finding = draw_findings(picture_peek(&app->picture, &FINDINGS_STATISTIC), area, roomy);
     if (app->status.state == SESSION_SAMPLING && app->status.unfollowed_count &&
         !app->status.following) {
         places.workers = area_take_top(area, 1);

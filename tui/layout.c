@@ -4,7 +4,7 @@
 #include "tui/cells.h"
 #include "tui/commands.h"
 
-enum { LEAST_WIDTH = 40, LEAST_HEIGHT = 10, MOST_MESSAGE_ROWS = 4, ALL_TITLES_WIDTH = 72 };
+enum { LEAST_WIDTH = 40, LEAST_HEIGHT = 10, MOST_MESSAGE_ROWS = 4 };
 
 bool layout_refuses_size(void)
 {
@@ -18,37 +18,54 @@ bool layout_refuses_size(void)
     return true;
 }
 
-/* A narrow screen names only the tab that is shown. */
-static const char *tab_title(const App *app, unsigned tab, int screen_width)
+/* From the widest: with a space each side, without, with short titles, with only the shown tab's.
+ */
+typedef enum { TABS_PADDED, TABS_CLOSE, TABS_SHORT, TABS_NUMBERED } TabStyle;
+
+static const char *tab_title(const App *app, unsigned tab, TabStyle style)
 {
-    return tab == app->tab || screen_width >= ALL_TITLES_WIDTH ? app->tabs[tab]->type->title : "";
+    const ViewType *type = app->tabs[tab]->type;
+    if (style == TABS_NUMBERED && tab != app->tab)
+        return "";
+    return style == TABS_SHORT && type->short_title ? type->short_title : type->title;
 }
 
-static int tab_width(const char *title)
+static int tab_width(const App *app, unsigned tab, TabStyle style)
 {
-    return *title ? text_width(title) + 3 : 2;
+    const char *title = tab_title(app, tab, style);
+    return (*title ? text_width(title) + 3 : 2) + (style == TABS_PADDED || style == TABS_NUMBERED);
+}
+
+static TabStyle tab_style(const App *app, Area area)
+{
+    for (TabStyle style = TABS_PADDED; style < TABS_NUMBERED; style++) {
+        int width = 0;
+        for (unsigned tab = 0; tab < TAB_COUNT; tab++)
+            width += tab_width(app, tab, style);
+        if (width <= area.width)
+            return style;
+    }
+    return TABS_NUMBERED;
 }
 
 static void draw_tabs(const App *app, Area area)
 {
     Pen line = pen_on(area, 0);
-    int gap = area.width >= ALL_TITLES_WIDTH + TAB_COUNT || area.width < ALL_TITLES_WIDTH;
+    TabStyle style = tab_style(app, area);
     for (unsigned tab = 0; tab < TAB_COUNT; tab++) {
-        const char *title = tab_title(app, tab, area.width);
-        Pen pen = pen_take(&line, tab_width(title) + gap);
+        Pen pen = pen_take(&line, tab_width(app, tab, style));
         if (tab == app->tab)
             pen_cover(&pen, STYLE_TAB);
         pen_format(&pen, STYLE_STRONG, " %s", BINDINGS[ACTION_FUNCTIONS + tab].spelling);
         pen_skip(&pen, 1);
-        pen_text(&pen, STYLE_LABEL, title);
+        pen_text(&pen, STYLE_LABEL, tab_title(app, tab, style));
     }
 }
 
 static Action tab_at(const App *app, Area area, int x)
 {
-    int gap = area.width >= ALL_TITLES_WIDTH + TAB_COUNT || area.width < ALL_TITLES_WIDTH;
     for (unsigned tab = 0; tab < TAB_COUNT; tab++) {
-        x -= tab_width(tab_title(app, tab, area.width)) + gap;
+        x -= tab_width(app, tab, tab_style(app, area));
         if (x < 0)
             return ACTION_FUNCTIONS + tab;
     }
@@ -84,6 +101,21 @@ static int status_height(const App *app, Area area)
     return MIN(most, paragraph_height(app->message.text, area.width));
 }
 
+static void describe_view(App *app, View *view, Pen pen)
+{
+    double idle = picture_summary(&app->picture)->idle;
+    if (view->type->shows_shares && app->scope.lens.mode == MODE_WALL && idle > 0) {
+        char text[64];
+        snprintf(text, sizeof text, " %s idle%s (z)", figure_whole_share(idle).text,
+                 app->scope.lens.no_idle ? " left out" : "");
+        pen_right(&pen, STYLE_LABEL, pen_room(&pen) >= 60 ? text : "");
+    }
+    if (view->type->draw_status)
+        view->type->draw_status(view, &pen);
+    else
+        view_describe_selection(view, &pen);
+}
+
 static void draw_status(App *app, Area area)
 {
     View *view = app_view(app);
@@ -98,10 +130,8 @@ static void draw_status(App *app, Area area)
         pen_format(&pen, STYLE_WARNING,
                    "Counting: these figures cover the newest %.0f%% of the window.",
                    100 * picture_progress(&app->picture));
-    else if (view->type->draw_status)
-        view->type->draw_status(view, &pen);
     else
-        view_describe_selection(view, &pen);
+        describe_view(app, view, pen);
 }
 
 static const Button *buttons_of(const App *app)
@@ -113,9 +143,9 @@ static const Button *buttons_of(const App *app)
     return app_view(app)->type->buttons;
 }
 
-Layout layout_draw(App *app)
+ScreenAreas layout_draw(App *app)
 {
-    Layout layout = {0};
+    ScreenAreas layout = {0};
     View *view = app_view(app);
     style_use(STYLE_PLAIN);
     erase();
@@ -141,14 +171,14 @@ Layout layout_draw(App *app)
 
 static void click_strip(App *app, Area area, int x)
 {
-    const Strip *strip = &app->picture.strip;
+    const Strip *strip = picture_peek(&app->picture, &STRIP_STATISTIC);
     double along = (x - area.left + 0.5) / area.width;
     scope_centre(&app->scope, &app->picture.snapshot,
                  strip->start_ns + (int64_t)(along * (double)(strip->end_ns - strip->start_ns)));
     app_apply_scope(app);
 }
 
-void layout_click(App *app, const Layout *layout, int y, int x)
+void layout_click(App *app, const ScreenAreas *layout, int y, int x)
 {
     if (area_holds(layout->keybar, y, x)) {
         Action action = keybar_action_at(pen_on(layout->keybar, 0), buttons_of(app), x);

@@ -6,10 +6,10 @@
 typedef struct {
     HeaderPlaces header;
     Area tabs, body, keybar;
-} Layout;
+} ScreenAreas;
 
-Layout layout_draw(App *app);
-void layout_click(App *app, const Layout *layout, int y, int x);
+ScreenAreas layout_draw(App *app);
+void layout_click(App *app, const ScreenAreas *layout, int y, int x);
 
 /* Says so, if the terminal is below the least size. */
 bool layout_refuses_size(void);

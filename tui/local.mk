@@ -7,6 +7,8 @@ libtui_a_SOURCES = \
 	tui/cells.h \
 	tui/commands.c \
 	tui/commands.h \
+	tui/go_to.c \
+	tui/go_to.h \
 	tui/header.c \
 	tui/header.h \
 	tui/keymap.c \
@@ -36,6 +38,7 @@ libtui_a_SOURCES = \
 	tui/tui.h \
 	tui/view.c \
 	tui/view.h \
+	tui/views/compare.c \
 	tui/views/events.c \
 	tui/views/export.c \
 	tui/views/findings.c \
@@ -43,11 +46,15 @@ libtui_a_SOURCES = \
 	tui/views/functions.c \
 	tui/views/health.c \
 	tui/views/help.c \
+	tui/views/locals.c \
+	tui/views/own_code.c \
+	tui/views/memory.c \
 	tui/views/processes.c \
 	tui/views/source.c \
 	tui/views/stack.c \
 	tui/views/tasks.c \
 	tui/views/threads.c \
-	tui/views/tree.c
+	tui/views/tree.c \
+	tui/views/waits.c
 
 EXTRA_DIST += demo/demo.py

@@ -6,48 +6,38 @@
 /* A statistic keeps alive the segments that it has counted, evicted or not. */
 #define KEEP_UNUSED_NS (60 * NS_PER_S)
 
-static void release(Picture *picture, Part part)
+static PicturePart *part_of(Picture *picture, const StatisticType *type)
 {
-    switch (part) {
-    case PART_SUMMARY:
-        summary_done(&picture->summary);
-        break;
-    case PART_PROCESSES:
-        summary_done(&picture->processes);
-        break;
-    case PART_LOOPS:
-        task_tree_done(&picture->loops);
-        break;
-    case PART_STRIP:
-        strip_done(&picture->strip);
-        break;
-    case PART_FINDINGS:
-        findings_done(&picture->findings);
-        break;
-    case PART_PROFILE:
-        profile_done(&picture->profile);
-        break;
-    case PART_THREADS:
-        threads_done(&picture->threads);
-        break;
-    default:
-        task_tree_done(&picture->tasks);
-    }
-    picture->parts[part] = (PartState){0};
+    PicturePart *part = map_slot(&picture->parts, type);
+    if (!part->statistic)
+        part->statistic = alloc_zeroed(1, type->size_bytes);
+    return part;
+}
+
+static void release(PicturePart *part, const StatisticType *type)
+{
+    statistic_done(type, part->statistic);
+    *part = (PicturePart){.statistic = part->statistic};
 }
 
 static void release_unused(Picture *picture)
 {
     int64_t limit_ns = clock_now_ns() - KEEP_UNUSED_NS;
-    for (Part part = 0; part < PART_COUNT; part++)
-        if (picture->parts[part].serial && !picture_is_current(picture, part) &&
-            picture->parts[part].used_ns < limit_ns)
-            release(picture, part);
+    for (size_t at = 0; at < picture->parts.count; at++) {
+        PicturePart *part = &picture->parts.items[at].value;
+        if (!part->serial || part->serial == picture->serial)
+            continue;
+        /* One that has counted in a replaced table must start afresh, and only keeps that alive. */
+        const Window *window = part->statistic;
+        if (part->used_ns < limit_ns || window->symbols != picture->snapshot.symbols)
+            release(part, picture->parts.items[at].key);
+    }
 }
 
 static bool same_history(const Snapshot *left, const Snapshot *right)
 {
     return left->symbols == right->symbols && left->end_ns == right->end_ns &&
+           left->episodes.searched_permille == right->episodes.searched_permille &&
            left->segments.count == right->segments.count &&
            (left->segments.count == 0 || *vec_last(&left->segments) == *vec_last(&right->segments));
 }
@@ -65,36 +55,32 @@ bool picture_set_snapshot(Picture *picture, Snapshot snapshot)
     return true;
 }
 
-static bool counts_the_same(Part part, const LensOptions *left, const LensOptions *right)
-{
-    bool heeds_mode = part == PART_PROFILE || part == PART_TASKS;
-    return left->pid == right->pid && left->tid == right->tid &&
-           (!heeds_mode || left->mode == right->mode) &&
-           (part != PART_PROFILE || left->async == right->async);
-}
-
 void picture_set_lens(Picture *picture, const LensOptions *lens, bool by_user)
 {
     const LensOptions *old = &picture->lens;
-    if (!counts_the_same(PART_PROFILE, old, lens) || old->from_ns != lens->from_ns ||
+    if (!statistic_counts_alike(&PROFILE_STATISTIC, old, lens) || old->from_ns != lens->from_ns ||
         old->to_ns != lens->to_ns) {
         picture->serial++;
-        for (Part part = 0; part < PART_COUNT; part++)
-            picture->parts[part].moved |= by_user;
+        for (size_t at = 0; at < picture->parts.count; at++)
+            picture->parts.items[at].value.moved |= by_user;
     }
     picture->lens = *lens;
 }
 
 void picture_done(Picture *picture)
 {
-    for (Part part = 0; part < PART_COUNT; part++)
-        release(picture, part);
+    for (size_t at = 0; at < picture->parts.count; at++) {
+        release(&picture->parts.items[at].value, picture->parts.items[at].key);
+        free(picture->parts.items[at].value.statistic);
+    }
+    map_done(&picture->parts);
     snapshot_done(&picture->snapshot);
 }
 
-bool picture_is_current(const Picture *picture, Part part)
+bool picture_is_current(const Picture *picture, const StatisticType *type)
 {
-    return picture->parts[part].serial == picture->serial;
+    const PicturePart *part = map_find(&picture->parts, type);
+    return part && part->serial == picture->serial;
 }
 
 static int64_t elapsed_ns(const Snapshot *snapshot, const LensOptions *lens)
@@ -109,18 +95,19 @@ int64_t picture_elapsed_ns(const Picture *picture)
     return elapsed_ns(&picture->snapshot, &picture->lens);
 }
 
-int64_t picture_profile_elapsed_ns(const Picture *picture)
+int64_t picture_counted_ns(const Picture *picture, const StatisticType *type)
 {
-    return elapsed_ns(&picture->snapshot, &picture->parts[PART_PROFILE].counted);
+    const PicturePart *part = map_find(&picture->parts, type);
+    return part ? elapsed_ns(&picture->snapshot, &part->counted) : 0;
 }
 
 double picture_progress(const Picture *picture)
 {
     double least = 1;
-    for (Part part = 0; part < PART_COUNT; part++) {
-        const PartState *state = &picture->parts[part];
-        int64_t counted_ns = elapsed_ns(&picture->snapshot, &state->counted);
-        if (state->partial && picture_is_current(picture, part))
+    for (size_t at = 0; at < picture->parts.count; at++) {
+        const PicturePart *part = &picture->parts.items[at].value;
+        int64_t counted_ns = elapsed_ns(&picture->snapshot, &part->counted);
+        if (part->partial && part->serial == picture->serial)
             least = MIN(least, 0.99 * share_of(counted_ns, picture_elapsed_ns(picture)));
     }
     return least;
@@ -132,104 +119,45 @@ void picture_advance(Picture *picture)
 }
 
 /* Whether starting again from the newest samples is quicker than moving what was counted. */
-static bool is_far(const Picture *picture, Part part, const LensOptions *wanted)
+static bool is_far(const Picture *picture, const PicturePart *part)
 {
-    const PartState *state = &picture->parts[part];
+    const LensOptions *wanted = &picture->lens;
     LensOptions overlap = *wanted; /* what lies further back is staged anyway */
-    overlap.from_ns = MAX(overlap.from_ns, state->counted.from_ns);
+    overlap.from_ns = MAX(overlap.from_ns, part->counted.from_ns);
     if (overlap.to_ns && overlap.to_ns <= overlap.from_ns)
         overlap = *wanted;
-    return state->moved && stages_is_far(&picture->snapshot, &state->counted, &overlap);
+    return part->moved && stages_is_far(&picture->snapshot, &part->counted, &overlap);
 }
 
-/* The lens to which the caller must now update the part; NULL when it is current. */
-static const LensOptions *claim(Picture *picture, Part part, LensOptions wanted)
+/* Where the next stage of a part starts. One of the whole history is quick enough to need none. */
+static int64_t next_from_ns(const Picture *picture, PicturePart *part, const StatisticType *type)
 {
-    if (picture_is_current(picture, part))
-        return NULL;
-    PartState *state = &picture->parts[part];
-    if (state->serial && is_far(picture, part, &wanted))
-        release(picture, part);
-    bool goes_on = state->serial && counts_the_same(part, &state->counted, &wanted);
-    int64_t from_ns = stages_next_from_ns(&picture->snapshot,
-                                          goes_on ? state->counted.from_ns : INT64_MAX, &wanted);
-    *state = (PartState){picture->serial, clock_now_ns(), wanted, from_ns != wanted.from_ns, false};
-    state->counted.from_ns = from_ns;
-    return &state->counted;
+    if (type->whole_history)
+        return picture->lens.from_ns;
+    if (part->serial && is_far(picture, part))
+        release(part, type);
+    bool goes_on = part->serial && statistic_counts_alike(type, &part->counted, &picture->lens);
+    return stages_next_from_ns(&picture->snapshot, goes_on ? part->counted.from_ns : INT64_MAX,
+                               &picture->lens);
 }
 
-const Summary *picture_summary(Picture *picture)
+void *picture_get(Picture *picture, const StatisticType *type)
 {
-    const LensOptions *lens = claim(picture, PART_SUMMARY, picture->lens);
-    if (lens)
-        summary_update(&picture->summary, &picture->snapshot, lens);
-    return &picture->summary;
+    PicturePart *part = part_of(picture, type);
+    if (part->serial == picture->serial)
+        return part->statistic;
+    LensOptions counted = picture->lens;
+    counted.from_ns = next_from_ns(picture, part, type);
+    *part = (PicturePart){.statistic = part->statistic,
+                          .serial = picture->serial,
+                          .used_ns = clock_now_ns(),
+                          .counted = counted,
+                          .partial = counted.from_ns != picture->lens.from_ns};
+    statistic_update(type, part->statistic, &picture->snapshot, &counted);
+    return part->statistic;
 }
 
-const Summary *picture_processes(Picture *picture)
+const void *picture_peek(Picture *picture, const StatisticType *type)
 {
-    LensOptions all = picture->lens;
-    if (!all.pid && !all.tid)
-        return picture_summary(picture);
-    all.pid = 0;
-    all.tid = 0;
-    const LensOptions *lens = claim(picture, PART_PROCESSES, all);
-    if (lens)
-        summary_update(&picture->processes, &picture->snapshot, lens);
-    return &picture->processes;
-}
-
-/* It covers the whole history whatever the window, and is quick enough to need no stages. */
-const Strip *picture_strip(Picture *picture, size_t cell_count)
-{
-    if (!picture_is_current(picture, PART_STRIP) || picture->strip.cells.count != cell_count)
-        strip_update(&picture->strip, &picture->snapshot, &picture->lens, cell_count);
-    picture->parts[PART_STRIP] = (PartState){.serial = picture->serial, .used_ns = clock_now_ns()};
-    return &picture->strip;
-}
-
-const TaskTree *picture_loops(Picture *picture)
-{
-    const LensOptions *lens = claim(picture, PART_LOOPS, picture->lens);
-    if (lens)
-        task_tree_update_loops(&picture->loops, &picture->snapshot, lens);
-    return &picture->loops;
-}
-
-const Findings *picture_findings(Picture *picture)
-{
-    const LensOptions *lens = claim(picture, PART_FINDINGS, picture->lens);
-    if (lens)
-        findings_update(&picture->findings, &picture->snapshot, lens);
-    return &picture->findings;
-}
-
-const Profile *picture_profile(Picture *picture)
-{
-    const LensOptions *lens = claim(picture, PART_PROFILE, picture->lens);
-    if (lens)
-        profile_update(&picture->profile, &picture->snapshot, lens);
-    return &picture->profile;
-}
-
-const ThreadTable *picture_threads(Picture *picture)
-{
-    const LensOptions *lens = claim(picture, PART_THREADS, picture->lens);
-    if (lens)
-        threads_update(&picture->threads, &picture->snapshot, lens);
-    return &picture->threads;
-}
-
-const TaskTree *picture_tasks(Picture *picture)
-{
-    const LensOptions *lens = claim(picture, PART_TASKS, picture->lens);
-    if (lens)
-        task_tree_update(&picture->tasks, &picture->snapshot, lens);
-    return &picture->tasks;
-}
-
-void picture_toggle_tasks(Picture *picture, uint64_t key)
-{
-    task_tree_toggle(&picture->tasks, key);
-    task_tree_update(&picture->tasks, &picture->snapshot, &picture->parts[PART_TASKS].counted);
+    return part_of(picture, type)->statistic;
 }

@@ -16,7 +16,10 @@ void scope_init(Scope *scope, const LensOptions *lens, bool whole_run)
         .lens = *lens,
         .length_ns = whole_run ? 0 : USUAL_LENGTH_NS,
         .length_before_jump_ns = -1,
+        .idle_chosen = lens->no_idle,
+        .seeks_own_code = !lens->own_code,
     };
+    scope->lens.no_idle = true;
 }
 
 static int64_t window_end_ns(const Scope *scope, const Snapshot *snapshot)

@@ -11,7 +11,10 @@ typedef struct {
     int64_t end_ns;                /* 0 follows the present */
     int64_t reset_ns;              /* nothing earlier counts, unless the window is moved there */
     int64_t length_before_jump_ns; /* negative while the length is the user's own */
+    int64_t marked_from_ns, marked_to_ns; /* one end of a range being chosen; `to` is 0 for none */
     bool by_line;
+    bool idle_chosen;    /* by the user */
+    bool seeks_own_code; /* `own_code` follows whether there is any, until that is settled */
     char thread_name[64];
     char filter[PROMPT_BYTES];
 } Scope;

@@ -4,7 +4,7 @@ static bool overlaps(const Segment *segment, const LensOptions *window)
 {
     return segment->end_ns > window->from_ns &&
            (!window->to_ns || segment->start_ns < window->to_ns) &&
-           (!window->pid || segment->process.pid == window->pid);
+           process_is_chosen(segment_process(segment), window->process);
 }
 
 bool stages_is_far(const Snapshot *snapshot, const LensOptions *counted, const LensOptions *wanted)

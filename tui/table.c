@@ -46,7 +46,14 @@ void table_show_column(Table *table, unsigned column, bool shown, bool lead)
     if (shown ? lead : table->sort_column == column) {
         table->sort_column = shown ? column : table->type->first_sort_column;
         table->reversed = false;
+        table->sort_chosen = shown;
     }
+}
+
+void table_prefer_sort(Table *table, unsigned column)
+{
+    if (!table->sort_chosen)
+        table->sort_column = column;
 }
 
 void table_forget(Table *table)
@@ -58,7 +65,7 @@ void table_forget(Table *table)
 
 bool table_is_open(const Table *table, uint64_t id, bool by_default)
 {
-    const uint64_t *choice = map_find(&table->folds, id);
+    const bool *choice = map_find(&table->folds, id);
     return choice ? *choice : by_default;
 }
 
@@ -225,6 +232,7 @@ static TableResult sort_by(Table *table, unsigned column, bool reversed)
         return TABLE_IGNORED;
     table->sort_column = column;
     table->reversed = reversed;
+    table->sort_chosen = true;
     table_finish(table);
     return TABLE_MOVED;
 }

@@ -13,7 +13,7 @@
 
 #define NO_ROW UINT32_MAX
 
-enum { MOST_COLUMNS = 12 };
+enum { MOST_COLUMNS = 16 };
 
 typedef enum { SORT_NEVER, SORT_LARGEST_FIRST, SORT_SMALLEST_FIRST } SortOrder;
 
@@ -66,12 +66,13 @@ typedef struct {
     const void *owner;
     unsigned sort_column;
     bool reversed;
-    unsigned optional_shown; /* a bit for each column */
-    VEC(Row) rows;           /* as added */
-    VEC(uint32_t) order;     /* indexes into `rows`, as shown */
-    Map folds;               /* id → open, where the user chose */
-    bool chosen;             /* until the user moves, the selection stays at home */
-    uint64_t home_id;        /* the owner may set it; if no row has it, home is the first */
+    bool sort_chosen;          /* by the user, or by showing a column that leads */
+    unsigned optional_shown;   /* a bit for each column */
+    VEC(Row) rows;             /* as added */
+    VEC(uint32_t) order;       /* indexes into `rows`, as shown */
+    MAP(uint64_t, bool) folds; /* id → open, where the user chose */
+    bool chosen;               /* until the user moves, the selection stays at home */
+    uint64_t home_id;          /* the owner may set it; if no row has it, home is the first */
     uint64_t selected_id;
     size_t selected, first_shown; /* positions in `order` */
     bool centre;                  /* at the next drawing, scroll the selection to the middle */
@@ -92,6 +93,9 @@ uint32_t table_parent_for(const Table *table, uint32_t depth);
 /* A column starts hidden if it `is_optional`. With `lead`, showing it also sorts by it. Call it
  * before table_finish(). */
 void table_show_column(Table *table, unsigned column, bool shown, bool lead);
+
+/* Sorts by a column, until another order is chosen. Call it before table_finish(). */
+void table_prefer_sort(Table *table, unsigned column);
 
 void table_forget(Table *table); /* the selection and the folds */
 bool table_is_open(const Table *table, uint64_t id, bool by_default);

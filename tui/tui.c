@@ -1,6 +1,7 @@
 /* The live view's loop: when to take new samples, when to draw, and when to listen. */
 #include "tui/tui.h"
 
+#include "analysis/loops.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -20,21 +21,21 @@ enum { COST_DIVISOR = 70 };
 typedef struct {
     App app;
     Terminal *terminal;
-    Layout layout;
+    ScreenAreas layout;
     int64_t started_ns, refreshed_ns, drawn_ns;
     int64_t cost_ns; /* of a refresh, in CPU time */
     bool undrawn;    /* input was handled since the last drawing */
     bool disturbed;  /* this refresh did more than a refresh does, so its cost says nothing */
-} Loop;
+} MainLoop;
 
-static void draw(Loop *loop)
+static void draw(MainLoop *loop)
 {
     loop->layout = layout_draw(&loop->app);
     loop->drawn_ns = clock_now_ns();
     loop->undrawn = false;
 }
 
-static void suspend(Loop *loop)
+static void suspend(MainLoop *loop)
 {
     session_suspend(loop->app.session, true);
     terminal_suspend(loop->terminal);
@@ -42,7 +43,7 @@ static void suspend(Loop *loop)
 }
 
 /* False when there was none. */
-static bool take_input(Loop *loop, int64_t deadline_ns)
+static bool take_input(MainLoop *loop, int64_t deadline_ns)
 {
     App *app = &loop->app;
     Input input = terminal_wait(loop->terminal, deadline_ns);
@@ -65,22 +66,24 @@ static bool take_input(Loop *loop, int64_t deadline_ns)
 
 /* Does one piece of the work that a change left, so that keys are heard between the pieces. The
  * view comes first; a key is answered without waiting for the strip and the findings. */
-static bool catch_up(Loop *loop)
+static bool catch_up(MainLoop *loop)
 {
+    if (app_seek_own_code(&loop->app))
+        return true;
     Picture *picture = &loop->app.picture;
     View *view = app_view(&loop->app);
     size_t cell_count = header_strip_cells(area_of_screen().width);
+    const Strip *strip = picture_peek(picture, &STRIP_STATISTIC);
     if (view->serial != picture->serial) {
         view_update(view);
-    } else if (!picture_is_current(picture, PART_SUMMARY) ||
-               !picture_is_current(picture, PART_LOOPS)) {
+    } else if (!picture_is_current(picture, &SUMMARY_STATISTIC) ||
+               !picture_is_current(picture, &LOOPS_STATISTIC)) {
         picture_summary(picture);
-        picture_loops(picture);
-    } else if (!picture_is_current(picture, PART_STRIP) ||
-               picture->strip.cells.count != cell_count) {
-        picture_strip(picture, cell_count);
-    } else if (!picture_is_current(picture, PART_FINDINGS)) {
-        picture_findings(picture);
+        picture_get(picture, &LOOPS_STATISTIC);
+    } else if (!picture_is_current(picture, &STRIP_STATISTIC) || strip->cells.count != cell_count) {
+        strip_divide(picture_get(picture, &STRIP_STATISTIC), cell_count);
+    } else if (!picture_is_current(picture, &FINDINGS_STATISTIC)) {
+        picture_get(picture, &FINDINGS_STATISTIC);
     } else if (picture_progress(picture) < 1) {
         loop->disturbed = true;
         if (clock_now_ns() - loop->drawn_ns > STAGE_DRAWING_NS)
@@ -93,7 +96,7 @@ static bool catch_up(Loop *loop)
 }
 
 /* Draws once the keys that have arrived are handled, and again when the rest is up to date. */
-static void settle(Loop *loop)
+static void settle(MainLoop *loop)
 {
     bool behind = !loop->undrawn;
     while (!loop->app.quitting) {
@@ -114,7 +117,7 @@ static void settle(Loop *loop)
 }
 
 /* Quick at first, so that the picture fills in at once. */
-static int64_t next_refresh_ns(const Loop *loop)
+static int64_t next_refresh_ns(const MainLoop *loop)
 {
     int64_t wanted_ns = loop->app.refresh_ns;
     int64_t affordable_ns = loop->cost_ns * COST_DIVISOR / (NS_PER_S / MIN(wanted_ns, NS_PER_S));
@@ -123,7 +126,7 @@ static int64_t next_refresh_ns(const Loop *loop)
     return loop->refreshed_ns + MIN(pause_ns, MAX(FIRST_REFRESH_NS, age_ns / 2));
 }
 
-static void refresh_picture(Loop *loop)
+static void refresh_picture(MainLoop *loop)
 {
     int64_t cpu_before_ns = clock_thread_cpu_ns();
     loop->disturbed = false;
@@ -134,7 +137,7 @@ static void refresh_picture(Loop *loop)
         loop->cost_ns = (loop->cost_ns + clock_thread_cpu_ns() - cpu_before_ns) / 2;
 }
 
-static void run_once(Loop *loop)
+static void run_once(MainLoop *loop)
 {
     App *app = &loop->app;
     int64_t deadline_ns = next_refresh_ns(loop);
@@ -150,7 +153,7 @@ static void run_once(Loop *loop)
     settle(loop);
 }
 
-static void finish_export(Loop *loop)
+static void finish_export(MainLoop *loop)
 {
     App *app = &loop->app;
     app->prompt.label = NULL;
@@ -175,7 +178,7 @@ bool tui_run(Session *session, Error *error)
     Terminal *terminal = terminal_open(error);
     if (!terminal)
         return false;
-    Loop *loop = alloc_zeroed(1, sizeof *loop);
+    MainLoop *loop = alloc_zeroed(1, sizeof *loop);
     loop->terminal = terminal;
     loop->started_ns = loop->refreshed_ns = clock_now_ns();
     app_init(&loop->app, session);

@@ -1,6 +1,6 @@
 /* What a view is. Each has a file of its own, and a struct that begins with a View.
  *
- * The seven tabs live as long as the screen. Pages, such as the source, are opened over them and
+ * The tabs live as long as the screen. Pages, such as the source, are opened over them and
  * closed by Escape. A view is updated only while it is shown, and only after a change. */
 #pragma once
 
@@ -22,7 +22,7 @@ typedef struct {
     const Symbols *symbols;
     FunctionId function;
     int32_t line; /* NO_LINE for the hottest */
-    int32_t pid;
+    ProcessKey process;
     ThreadId tid;
     const char *thread_name;
 } Selection;
@@ -31,8 +31,10 @@ typedef enum { HEADER_FULL, HEADER_BRIEF, HEADER_NONE } HeaderSize;
 
 struct ViewType {
     const char *title;
-    size_t size_bytes; /* it starts zeroed */
+    const char *short_title; /* for a tab, where the titles do not all fit; or NULL */
+    size_t size_bytes;       /* it starts zeroed */
     HeaderSize header;
+    bool shows_shares; /* of time, from which waiting for work may be left out */
     const TableType *table;
     const Button *buttons;
     void (*draw)(View *view, Area area);
@@ -50,11 +52,14 @@ struct ViewType {
     void (*done)(View *view);
 };
 
-extern const ViewType FUNCTIONS_VIEW, TREE_VIEW, THREADS_VIEW, TASKS_VIEW, EVENTS_VIEW,
-    PROCESSES_VIEW, FLAME_VIEW;
-extern const ViewType FINDINGS_PAGE, HEALTH_PAGE, HELP_PAGE, EXPORT_PAGE;
+extern const ViewType FUNCTIONS_VIEW, OWN_CODE_VIEW, TREE_VIEW, THREADS_VIEW, TASKS_VIEW,
+    EVENTS_VIEW, PROCESSES_VIEW, FLAME_VIEW, WAITS_VIEW, MEMORY_VIEW;
+extern const ViewType FINDINGS_PAGE, COMPARE_PAGE, HEALTH_PAGE, HELP_PAGE, EXPORT_PAGE;
 
 void source_open(App *app, Selection selection);
+
+/* Of the task unless it is 0, or of the selected thread, or else of all threads. */
+void locals_open(App *app, Selection chosen, TaskId task, const char *task_name);
 
 /* `stack` is in the snapshot's symbols, and `whose` is copied. */
 void stack_open(App *app, StackId stack, const char *whose);

@@ -81,9 +81,9 @@ static void count_member(const CallTree *tree, CallNode *child, CallMember membe
 {
     const StackNode *origin = &stack_nodes(tree)[member.origin];
     bool inverted = tree->shape.inverted;
-    tally_add(&child->total, inverted ? &origin->self : &origin->total);
+    time_sum_add(&child->total, inverted ? &origin->self : &origin->total);
     if (member.at == member.origin)
-        tally_add(&child->self, &origin->self);
+        time_sum_add(&child->self, &origin->self);
     child->has_children |= inverted ? stack_nodes(tree)[member.at].parent != 0
                                     : origin->total.count > origin->self.count;
     child->member_count++;
@@ -93,17 +93,15 @@ static void count_member(const CallTree *tree, CallNode *child, CallMember membe
 static void group_members(CallTree *tree, uint32_t parent, const CallMembers *members,
                           uint32_t *child_of)
 {
-    Map children = {0};
+    SET(uint64_t) children = {0};
+    uint32_t first = (uint32_t)tree->nodes.count;
     for (size_t at = 0; at < members->count; at++) {
         const StackNode *stack = &stack_nodes(tree)[members->items[at].at];
         int32_t line = tree->shape.by_line ? stack->line : NO_LINE;
-        uint64_t *child = map_slot(&children, pair_key(stack->function, (uint32_t)line));
-        if (!*child) {
-            *child = tree->nodes.count;
+        child_of[at] = first + map_number(&children, pair_key(stack->function, (uint32_t)line));
+        if (child_of[at] == tree->nodes.count)
             add_child(tree, parent, stack->function, line);
-        }
-        child_of[at] = (uint32_t)*child;
-        count_member(tree, &tree->nodes.items[*child], members->items[at]);
+        count_member(tree, &tree->nodes.items[child_of[at]], members->items[at]);
     }
     map_done(&children);
 }

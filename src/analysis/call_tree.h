@@ -27,7 +27,7 @@ typedef struct {
     uint32_t parent; /* an index */
     uint32_t depth;  /* 0 for the root */
     /* `self` is what no child has, except that inverted it is the leaf's, at depth 1. */
-    Tally self, total;
+    TimeSum self, total;
     bool has_children;
 
     bool expanded;
@@ -35,7 +35,7 @@ typedef struct {
 } CallNode;
 
 typedef struct {
-    uint32_t at, origin; /* stack nodes: where the path has got to, and whose tally it carries */
+    uint32_t at, origin; /* stack nodes: where the path has got to, and whose time it carries */
 } CallMember;
 
 typedef VEC(CallMember) CallMembers;
@@ -47,7 +47,7 @@ typedef struct {
     CallMembers members;
 } CallTree;
 
-/* Leaves just the root. Call it after every profile_update(); it borrows the profile. */
+/* Leaves just the root. Call it after every update of the profile, which it borrows. */
 void call_tree_reset(CallTree *tree, const Profile *profile, CallShape shape);
 void call_tree_done(CallTree *tree);
 

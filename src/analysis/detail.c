@@ -11,28 +11,24 @@ typedef struct {
 /* One list of rows while it is being counted. */
 typedef struct {
     DetailRows *rows;
-    Map index_of; /* by key: an index, plus 1 */
-    VEC(RowState) states;
-} Column;
+    MAP(uint64_t, RowState) states; /* in the order of the rows */
+} RowList;
 
-static void visit(Column *column, uint64_t key, DetailRow row, const StackWalk *walk, bool is_own)
+static void visit(RowList *list, uint64_t key, DetailRow row, const StackWalk *walk, bool is_own)
 {
-    uint64_t *known = map_slot(&column->index_of, key);
-    if (!*known) {
-        vec_push(column->rows, row);
-        *known = column->rows->count;
-    }
-    vec_extend(&column->states, column->rows->count);
-    RowState *state = &column->states.items[*known - 1];
-    DetailRow *sum = &column->rows->items[*known - 1];
+    uint32_t number = map_number(&list->states, key);
+    if (number == list->rows->count)
+        vec_push(list->rows, row);
+    RowState *state = &list->states.items[number].value;
+    DetailRow *sum = &list->rows->items[number];
     if (walk->leaving) {
         state->on_path--;
         return;
     }
     if (is_own)
-        tally_add(&sum->self, &walk->node->self);
+        time_sum_add(&sum->self, &walk->node->self);
     if (state->on_path++ == 0)
-        tally_add(&sum->total, &walk->node->total);
+        time_sum_add(&sum->total, &walk->node->total);
     if (walk->node->total.count > state->heaviest_call) {
         state->heaviest_call = walk->node->total.count;
         sum->line = row.line;
@@ -72,27 +68,27 @@ static int32_t hottest_line(const DetailRows *lines)
     return hottest ? hottest->line : NO_LINE;
 }
 
-enum { WHOLE, LINES, OPCODES, CALLERS, CALLEES, COLUMN_COUNT };
+enum { WHOLE, LINES, OPCODES, CALLERS, CALLEES, LIST_COUNT };
 
-static void visit_node(Column *columns, const Symbols *symbols, const StackWalk *walk,
+static void visit_node(RowList *lists, const Symbols *symbols, const StackWalk *walk,
                        FunctionId function)
 {
     const StackNode *node = walk->node;
     const StackNode *caller = &walk->tree->nodes.items[node->parent];
     if (node->parent && caller->function == function)
-        visit(&columns[CALLEES], node->function,
+        visit(&lists[CALLEES], node->function,
               (DetailRow){.function = node->function, .line = caller->line}, walk,
               node->function == function);
     if (node->function != function)
         return;
     DetailRow row = {.function = function, .line = node->line};
-    visit(&columns[WHOLE], 0, row, walk, true);
-    visit(&columns[LINES], (uint64_t)node->line, row, walk, true);
+    visit(&lists[WHOLE], 0, row, walk, true);
+    visit(&lists[LINES], (uint64_t)node->line, row, walk, true);
     row.frame = symbols_stack(symbols, node->stack)->frame;
-    if (symbols_frame(symbols, row.frame)->opcode)
-        visit(&columns[OPCODES], row.frame, row, walk, true);
+    if (symbols_frame(symbols, row.frame)->opcode || symbols_frame(symbols, row.frame)->callee)
+        visit(&lists[OPCODES], row.frame, row, walk, true);
     if (node->parent)
-        visit(&columns[CALLERS], caller->function,
+        visit(&lists[CALLERS], caller->function,
               (DetailRow){.function = caller->function, .line = caller->line}, walk, true);
 }
 
@@ -112,33 +108,31 @@ void detail_update(Detail *detail, const Profile *profile, FunctionId function)
 {
     detail->lines.count = detail->opcodes.count = detail->callers.count = detail->callees.count = 0;
     DetailRows whole = {0};
-    Column columns[COLUMN_COUNT] = {{.rows = &whole},
-                                    {.rows = &detail->lines},
-                                    {.rows = &detail->opcodes},
-                                    {.rows = &detail->callers},
-                                    {.rows = &detail->callees}};
+    RowList lists[LIST_COUNT] = {{.rows = &whole},
+                                 {.rows = &detail->lines},
+                                 {.rows = &detail->opcodes},
+                                 {.rows = &detail->callers},
+                                 {.rows = &detail->callees}};
     bool *leads = mark_paths(&profile->stacks, function);
     for (StackWalk walk = {.tree = &profile->stacks}; stack_walk_next(&walk);) {
         if (walk.node->total.count)
-            visit_node(columns, profile->symbols, &walk, function);
+            visit_node(lists, profile->symbols, &walk, function);
         if (!leads[walk.node - profile->stacks.nodes.items]) {
             walk.leaving = true;
             if (walk.node->total.count)
-                visit_node(columns, profile->symbols, &walk, function);
+                visit_node(lists, profile->symbols, &walk, function);
         }
     }
     free(leads);
-    detail->self = whole.count ? whole.items[0].self : (Tally){0};
-    detail->total = whole.count ? whole.items[0].total : (Tally){0};
+    detail->self = whole.count ? whole.items[0].self : (TimeSum){0};
+    detail->total = whole.count ? whole.items[0].total : (TimeSum){0};
     vec_sort(&detail->lines, compare_lines);
     vec_sort(&detail->opcodes, compare_lines);
     vec_sort(&detail->callers, compare_heaviest);
     vec_sort(&detail->callees, compare_heaviest);
     detail->hottest_line = hottest_line(&detail->lines);
-    for (int column = 0; column < COLUMN_COUNT; column++) {
-        map_done(&columns[column].index_of);
-        vec_done(&columns[column].states);
-    }
+    for (int list = 0; list < LIST_COUNT; list++)
+        map_done(&lists[list].states);
     vec_done(&whole);
 }
 

@@ -1,24 +1,7 @@
 #include "analysis/events.h"
 
-#include "analysis/origin.h"
 #include "base/map.h"
-
-static const Thread *thread_of(const Segment *segment, const Event *event)
-{
-    for (size_t at = 0; at < segment->threads.count; at++)
-        if (segment->threads.items[at].tid == event->tid)
-            return &segment->threads.items[at];
-    return NULL;
-}
-
-bool event_is_shown(const Segment *segment, const Event *event, const LensOptions *options)
-{
-    const Thread *thread = options->main_thread ? thread_of(segment, event) : NULL;
-    return (!options->pid || options->pid == segment->process.pid) &&
-           (!options->tid || options->tid == event->tid) && (!thread || thread->is_main) &&
-           (!options->from_ns || event->start_ns + event->length_ns > options->from_ns) &&
-           (!options->to_ns || event->start_ns <= options->to_ns);
-}
+#include "model/origin.h"
 
 static int compare_newest(const void *left, const void *right)
 {
@@ -28,21 +11,23 @@ static int compare_newest(const void *left, const void *right)
     return order ? order : COMPARE(first->key, second->key);
 }
 
-void events_collect(EventRows *rows, const Snapshot *snapshot, const LensOptions *options)
+static void finish(void *self)
 {
+    const Window *window = self;
+    __auto_type rows = &((EventLog *)self)->rows;
     rows->count = 0;
-    Map blames = {0}; /* a fault tends to repeat */
-    for (size_t index = 0; index < snapshot->segments.count; index++) {
-        const Segment *segment = snapshot->segments.items[index];
+    MAP(uint64_t, FrameId) blames = {0}; /* a fault tends to repeat */
+    for (size_t index = 0; index < window->slices.count; index++) {
+        const Segment *segment = window->slices.items[index].segment;
         for (size_t at = 0; at < segment->events.count; at++) {
             const Event *event = &segment->events.items[at];
-            if (!event_is_shown(segment, event, options))
+            if (!event_is_shown(segment, event, &window->asked))
                 continue;
-            const Thread *thread = thread_of(segment, event);
-            uint32_t floor = event->task ? event->task_depth : 0;
-            uint64_t *blamed = map_slot(&blames, pair_key(event->stack, floor));
+            const Thread *thread = event_thread(segment, event);
+            uint32_t skipped = event->task ? event->task_depth : 0;
+            FrameId *blamed = map_slot(&blames, pair_key(event->stack, skipped));
             if (!*blamed)
-                *blamed = origin_blame_above(snapshot->symbols, event->stack, floor);
+                *blamed = origin_blame_above(window->symbols, event->stack, skipped);
             uint64_t key = hash_word(hash_word(event->tid, event->kind), (uint64_t)event->start_ns);
             vec_push(rows,
                      (EventRow){.key = key,
@@ -50,9 +35,23 @@ void events_collect(EventRows *rows, const Snapshot *snapshot, const LensOptions
                                 .process = &segment->process,
                                 .thread_name = segment_text(segment, thread ? thread->name : 0),
                                 .task_name = segment_text(segment, event->task_name),
-                                .blamed = (FrameId)*blamed});
+                                .blamed = *blamed});
         }
     }
     map_done(&blames);
     vec_sort(rows, compare_newest);
 }
+
+static void clear(void *self)
+{
+    vec_done(&((EventLog *)self)->rows);
+}
+
+const StatisticType EVENTS_STATISTIC = {
+    .size_bytes = sizeof(EventLog),
+    .narrow = options_for_threads,
+    .whole_history = true,
+    .skips_ends = true,
+    .finish = finish,
+    .clear = clear,
+};

@@ -1,7 +1,7 @@
 /* The log of loop stalls and GC pauses. */
 #pragma once
 
-#include "analysis/window.h"
+#include "analysis/statistic.h"
 
 /* Pointers hold as long as the snapshot. Ids are in its symbols. */
 typedef struct {
@@ -12,11 +12,10 @@ typedef struct {
     FrameId blamed;                      /* the line to name, or 0 */
 } EventRow;
 
-typedef VEC(EventRow) EventRows;
+/* An event is kept where it ended, which may be after the window. So the whole history is read. */
+typedef struct {
+    Window window;
+    VEC(EventRow) rows; /* those that overlap the window that was asked for, newest first */
+} EventLog;
 
-/* Replaces the rows with the events that overlap the window, newest first. Release them with
- * vec_done(). */
-void events_collect(EventRows *rows, const Snapshot *snapshot, const LensOptions *options);
-
-/* Whether an event of the segment is of the chosen process and thread, and overlaps the window. */
-bool event_is_shown(const Segment *segment, const Event *event, const LensOptions *options);
+extern const StatisticType EVENTS_STATISTIC;

@@ -16,20 +16,28 @@ struct FunctionSums {
     const Profile *profile;
     uint64_t serial;
     bool by_line;
-    VEC(Sum) sums;
-    Map index_of; /* by key: an index, plus 1 */
+    MAP(uint64_t, Sum) sums;          /* by the row's key */
+    MAP(uint64_t, int64_t) callee_ns; /* by a position in `sums` and a callee */
 };
 
-static uint32_t sum_of(FunctionSums *sums, const StackNode *node)
+/* The caller of an unreadable frame is known, and says more than one row for them all would. */
+static uint32_t sum_of(FunctionSums *sums, const StackTree *tree, size_t index)
 {
-    int32_t line = sums->by_line ? node->line : NO_LINE;
-    uint64_t key = pair_key(node->function, (uint32_t)line);
-    uint64_t *known = map_slot(&sums->index_of, key);
-    if (!*known) {
-        vec_push(&sums->sums, (Sum){.row = {.key = key, .function = node->function, .line = line}});
-        *known = sums->sums.count;
-    }
-    return (uint32_t)*known - 1;
+    const StackNode *node = &tree->nodes.items[index];
+    bool is_unread =
+        node->parent &&
+        symbols_function(sums->profile->symbols, node->function)->kind == FRAME_UNREADABLE;
+    if (is_unread)
+        node = &tree->nodes.items[node->parent];
+    int32_t line = sums->by_line || is_unread ? node->line : NO_LINE;
+    uint64_t key = pair_key(node->function | (uint32_t)is_unread << 31, (uint32_t)line);
+    uint32_t number = map_number(&sums->sums, key);
+    FunctionRow *row = &sums->sums.items[number].value.row;
+    row->key = key;
+    row->function = node->function;
+    row->line = line;
+    row->is_unread = is_unread;
+    return number;
 }
 
 /* A stack node, cut down to what a walk needs. A walk jumps about, and over the nodes themselves it
@@ -64,20 +72,28 @@ static void add_tree(FunctionSums *sums, const StackTree *tree)
         return;
     Link *links = alloc_resize(NULL, count, sizeof *links);
     for (size_t at = 0; at < count; at++)
-        links[at] = (Link){at ? sum_of(sums, &nodes[at]) : 0, nodes[at].parent,
-                           nodes[at].first_child, nodes[at].next_sibling};
+        links[at] = (Link){at ? sum_of(sums, tree, at) : 0, nodes[at].parent, nodes[at].first_child,
+                           nodes[at].next_sibling};
     bool *recurses = find_recursions(sums, links, count);
     for (size_t at = 1; at < count; at++) {
-        FunctionRow *row = &sums->sums.items[links[at].sum].row;
-        tally_add(&row->self, &nodes[at].self);
+        FunctionRow *row = &sums->sums.items[links[at].sum].value.row;
+        time_sum_add(&row->self, &nodes[at].self);
+        const Symbols *symbols = sums->profile->symbols;
+        StringId callee =
+            nodes[at].self.count
+                ? symbols_frame(symbols, symbols_stack(symbols, nodes[at].stack)->frame)->callee
+                : 0;
+        if (callee)
+            *map_slot(&sums->callee_ns, pair_key(links[at].sum, callee)) +=
+                nodes[at].self.ns[MEASURE_TIME];
         if (!recurses[at])
-            tally_add(&row->total, &nodes[at].total);
+            time_sum_add(&row->total, &nodes[at].total);
     }
     free(recurses);
     free(links);
 }
 
-static Trend trend_of(const Sum *sum, const Tally *whole, const Tally *recent)
+static Trend trend_of(const Sum *sum, const TimeSum *whole, const TimeSum *recent)
 {
     int64_t recent_ns = recent->ns[MEASURE_TIME];
     int64_t before_ns = whole->ns[MEASURE_TIME] - recent_ns;
@@ -103,19 +119,26 @@ static void make_rows(FunctionTable *table, const Profile *profile)
     for (size_t at = 1; at < profile->recent.nodes.count; at++) {
         const StackNode *node = &profile->recent.nodes.items[at];
         if (node->self.count) {
-            uint32_t index = sum_of(sums, node);
-            sums->sums.items[index].recent_ns += node->self.ns[MEASURE_TIME];
+            uint32_t index = sum_of(sums, &profile->recent, at);
+            sums->sums.items[index].value.recent_ns += node->self.ns[MEASURE_TIME];
         }
     }
-    Tally recent = stack_tree_total(&profile->recent);
+    for (size_t at = 0; at < sums->callee_ns.count; at++) {
+        uint64_t key = sums->callee_ns.items[at].key;
+        FunctionRow *row = &sums->sums.items[key >> 32].value.row;
+        if (2 * sums->callee_ns.items[at].value > row->self.ns[MEASURE_TIME])
+            row->callee = (StringId)key;
+    }
+    TimeSum recent = stack_tree_total(&profile->recent);
     table->rows.count = 0;
     for (size_t at = 0; at < sums->sums.count; at++) {
-        Sum *sum = &sums->sums.items[at];
+        Sum *sum = &sums->sums.items[at].value;
         if (sum->row.total.count) {
             sum->row.trend = trend_of(sum, &profile->total, &recent);
             vec_push(&table->rows, sum->row);
         }
         sum->recent_ns = 0;
+        sum->row.callee = 0;
     }
 }
 
@@ -125,24 +148,24 @@ void functions_update(FunctionTable *table, const Profile *profile, bool by_line
         table->sums = alloc_zeroed(1, sizeof *table->sums);
     FunctionSums *sums = table->sums;
     if (sums->profile != profile || sums->by_line != by_line ||
-        profile->serial - sums->serial > 1) {
+        profile->window.serial - sums->serial > 1) {
         sums->profile = profile;
         sums->by_line = by_line;
-        sums->sums.count = 0;
-        map_clear(&sums->index_of);
+        map_clear(&sums->sums);
+        map_clear(&sums->callee_ns);
         add_tree(sums, &profile->stacks);
-    } else if (profile->serial != sums->serial) {
+    } else if (profile->window.serial != sums->serial) {
         add_tree(sums, &profile->changes);
     }
-    sums->serial = profile->serial;
+    sums->serial = profile->window.serial;
     make_rows(table, profile);
 }
 
 void functions_done(FunctionTable *table)
 {
     if (table->sums) {
-        vec_done(&table->sums->sums);
-        map_done(&table->sums->index_of);
+        map_done(&table->sums->sums);
+        map_done(&table->sums->callee_ns);
         free(table->sums);
     }
     vec_done(&table->rows);

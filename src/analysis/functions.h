@@ -8,10 +8,12 @@
 typedef enum { TREND_FALLING = -1, TREND_STEADY, TREND_RISING } Trend;
 
 typedef struct {
-    uint64_t key; /* stable: pair_key(function, line) */
+    uint64_t key; /* stable */
     FunctionId function;
-    int32_t line; /* NO_LINE when by function */
-    Tally self, total;
+    int32_t line;   /* NO_LINE when by function */
+    bool is_unread; /* it stands for the calls from that line that could not be read */
+    TimeSum self, total;
+    StringId callee; /* the C function that has most of its self time, if one has; or 0 */
     Trend trend; /* its self share in the window's last seconds against the rest, beyond chance */
 } FunctionRow;
 
@@ -22,6 +24,6 @@ typedef struct {
     FunctionSums *sums;
 } FunctionTable;
 
-/* Costs only what changed, when it follows every profile_update() of one profile. */
+/* Costs only what changed, when it follows every update of one profile. */
 void functions_update(FunctionTable *table, const Profile *profile, bool by_line);
 void functions_done(FunctionTable *table);

@@ -1,7 +1,10 @@
 #include "analysis/growth.h"
 
-#include "analysis/origin.h"
-#include "analysis/thresholds.h"
+#include "base/clock.h"
+#include "model/origin.h"
+
+#define SPAN_NS (30 * NS_PER_S) /* how far back to look, at most and at least */
+enum { FEWEST_CENSUSES = 5, LEAST_TASK_GAIN = 20, LEAST_THREAD_GAIN = 10 };
 
 /* It never falls, and it rises in each third, so a pool that fills up and stays full is no leak. */
 static bool only_grows(const uint32_t *counts, uint32_t least_gain)
@@ -16,18 +19,16 @@ static bool only_grows(const uint32_t *counts, uint32_t least_gain)
     return counts[count - 1] - counts[0] >= least_gain;
 }
 
-static size_t counts_of(TaskGrowth *growth, Likeness *likeness, int32_t pid, const Census *census)
+static size_t counts_of(TaskGrowth *growth, ProcessKey process, const Census *census,
+                        GroupOfTask *group_of, void *context)
 {
     for (size_t at = 0; at < growth->known.count; at++)
-        if (growth->known.items[at].pid == pid &&
+        if (process_keys_equal(growth->known.items[at].process, process) &&
             growth->known.items[at].time_ns == census->tick.time_ns)
             return at;
-    CensusCounts counted = {.pid = pid, .time_ns = census->tick.time_ns};
-    for (size_t at = 0; at < census->tasks.count; at++) {
-        const Task *task = &census->tasks.items[at];
-        ++*map_slot(&counted.counts, likeness_of_task(likeness, census, task));
-        ++*map_slot(&counted.counts, likeness_coroutine(likeness, task->stack, 0));
-    }
+    CensusCounts counted = {.process = process, .time_ns = census->tick.time_ns};
+    for (size_t at = 0; at < census->tasks.count; at++)
+        ++*map_slot(&counted.counts, group_of(context, process, census, &census->tasks.items[at]));
     vec_push(&growth->known, counted);
     return growth->known.count - 1;
 }
@@ -45,58 +46,42 @@ static void forget_distant(TaskGrowth *growth, int64_t end_ns, int64_t span_ns)
     growth->known.count = kept;
 }
 
-typedef VEC(const Census *) Censuses;
-
-/* Newest first. A great many tasks are counted seldom, so the span stretches to hold enough. */
-static Censuses recent_censuses(const Snapshot *snapshot, int32_t pid, int64_t end_ns)
+const GroupCounts *task_growth_look(TaskGrowth *growth, const Window *window,
+                                    const ProcessEnd *process, GroupOfTask *group_of, void *context)
 {
-    Censuses censuses = {0};
-    for (size_t index = snapshot->segments.count; index--;) {
-        const Segment *segment = snapshot->segments.items[index];
-        for (size_t at = segment->process.pid == pid ? segment->censuses.count : 0; at--;) {
-            const Census *census = segment->censuses.items[at];
-            if (census->tick.time_ns < end_ns - THRESHOLDS.growth_span_ns &&
-                censuses.count >= THRESHOLDS.fewest_growth_censuses)
-                return censuses;
-            if (census->tick.time_ns <= end_ns)
-                vec_push(&censuses, census);
-        }
-    }
-    return censuses;
-}
-
-void task_growth_look(TaskGrowth *growth, Likeness *likeness, const Snapshot *snapshot,
-                      const ProcessEnd *process)
-{
-    int32_t pid = process->newest->process.pid;
-    int64_t end_ns = process->census->tick.time_ns;
-    Censuses censuses = recent_censuses(snapshot, pid, end_ns);
-    int64_t span_ns = censuses.count ? end_ns - (*vec_last(&censuses))->tick.time_ns : 0;
-    forget_distant(growth, end_ns, MAX(span_ns, THRESHOLDS.growth_span_ns));
     growth->point_count = 0;
-    if (censuses.count >= THRESHOLDS.fewest_growth_censuses &&
-        span_ns >= THRESHOLDS.shortest_growth_ns) {
+    if (process->census->tasks.count < LEAST_TASK_GAIN)
+        return NULL;
+    ProcessKey key = segment_process(process->newest);
+    int64_t end_ns = process->census->tick.time_ns;
+    /* A great many tasks are counted seldom, so the span may stretch. */
+    Censuses censuses = window_recent_censuses(window, process, SPAN_NS, FEWEST_CENSUSES);
+    int64_t span_ns = censuses.count ? end_ns - (*vec_last(&censuses))->tick.time_ns : 0;
+    forget_distant(growth, end_ns, MAX(span_ns, SPAN_NS));
+    if (censuses.count >= FEWEST_CENSUSES && span_ns >= SHORTEST_GROWTH_NS) {
         size_t at = censuses.count - 1;
         for (int point = 0; point < GROWTH_POINTS; point++) {
             int64_t time_ns = end_ns - span_ns + span_ns * point / (GROWTH_POINTS - 1);
             while (at && censuses.items[at - 1]->tick.time_ns <= time_ns)
                 at--;
             growth->points[growth->point_count++] =
-                counts_of(growth, likeness, pid, censuses.items[at]);
+                counts_of(growth, key, censuses.items[at], group_of, context);
         }
     }
     vec_done(&censuses);
+    return growth->point_count ? &growth->known.items[growth->points[GROWTH_POINTS - 1]].counts
+                               : NULL;
 }
 
-bool task_growth_of(const TaskGrowth *growth, uint64_t key, Growth *found)
+bool task_growth_of(const TaskGrowth *growth, uint32_t group, Growth *found)
 {
     uint32_t counts[GROWTH_POINTS] = {0};
     size_t count = growth->point_count;
     for (size_t point = 0; point < count; point++) {
-        const uint64_t *known = map_find(&growth->known.items[growth->points[point]].counts, key);
-        counts[point] = known ? (uint32_t)*known : 0;
+        const uint32_t *known = map_find(&growth->known.items[growth->points[point]].counts, group);
+        counts[point] = known ? *known : 0;
     }
-    if (count == 0 || !only_grows(counts, THRESHOLDS.task_growth))
+    if (count == 0 || !only_grows(counts, LEAST_TASK_GAIN))
         return false;
     const CensusCounts *known = growth->known.items;
     *found = (Growth){counts[0], counts[count - 1],
@@ -112,92 +97,67 @@ void task_growth_done(TaskGrowth *growth)
     growth->point_count = 0;
 }
 
-typedef VEC(const Segment *) Segments;
-
-/* The process's segments that are within the span before a time, newest first. */
-static Segments recent_segments(const Snapshot *snapshot, int32_t pid, int64_t end_ns)
-{
-    Segments segments = {0};
-    for (size_t at = snapshot->segments.count; at--;) {
-        const Segment *segment = snapshot->segments.items[at];
-        if (segment->process.pid != pid)
-            continue;
-        if (segment->end_ns < end_ns - THRESHOLDS.growth_span_ns)
-            break;
-        vec_push(&segments, segment);
-    }
-    return segments;
-}
-
-typedef struct {
-    const Segment *segment; /* NULL when there is no tick that early */
-    uint32_t tick;
-} Moment;
-
-static Moment moment_at(const Segments *segments, int64_t time_ns)
+/* Enters the last tick that is no later than a time. */
+static bool enter_time(Lens *lens, const Segments *segments, int64_t time_ns)
 {
     for (size_t at = 0; at < segments->count; at++) {
         const Segment *segment = segments->items[at];
         uint32_t count = ticks_until(segment->ticks.items, segment->ticks.count, time_ns);
         if (count)
-            return (Moment){segment, count - 1};
+            return tick_enter(segment, count - 1, lens);
     }
-    return (Moment){0};
+    return false;
 }
 
-static uint32_t count_threads(Moment moment)
+static uint32_t count_threads(Lens *lens, const Segments *segments, int64_t time_ns)
 {
     uint32_t count = 0;
-    for (size_t at = 0; moment.segment && at < moment.segment->runs.count; at++)
-        count += run_covers(&moment.segment->runs.items[at], moment.tick);
+    if (enter_time(lens, segments, time_ns))
+        for (Samples samples; lens_next(lens, &samples);)
+            count++;
     return count;
 }
 
-/* Adds `sign` for each thread to the gain of its place, and notes the greatest. */
-static void count_places(const Symbols *symbols, Moment moment, int sign, Map *gains,
-                         ThreadGrowth *found)
+typedef MAP(FrameId, int64_t) Gains;
+
+/* Adds `sign` for each thread that the lens yields to the gain of its place; notes the greatest. */
+static void count_places(Lens *lens, int sign, Gains *gains, ThreadGrowth *found)
 {
     int64_t greatest = 0;
-    for (size_t at = 0; moment.segment && at < moment.segment->runs.count; at++) {
-        const Run *run = &moment.segment->runs.items[at];
-        if (!run_covers(run, moment.tick))
+    for (Samples samples; lens_next(lens, &samples);) {
+        FrameId place = origin_blame(lens_symbols(lens), samples.stack);
+        int64_t gain = *map_slot(gains, place) += sign;
+        if (gain <= greatest)
             continue;
-        FrameId place = origin_blame(symbols, run->stack);
-        uint64_t *gain = map_slot(gains, place);
-        *gain += (uint64_t)sign;
-        if ((int64_t)*gain <= greatest)
-            continue;
-        greatest = (int64_t)*gain;
-        const Thread *thread = &moment.segment->threads.items[run->thread];
-        if (thread->name || place != found->place)
-            found->name = segment_text(moment.segment, thread->name);
+        greatest = gain;
+        if (*samples.thread_name || place != found->place)
+            found->name = samples.thread_name;
         found->place = place;
-        found->tid = thread->tid;
+        found->tid = samples.thread->tid;
     }
 }
 
-bool thread_growth_of(const Snapshot *snapshot, const ProcessEnd *process, ThreadGrowth *found)
+bool thread_growth_of(const Window *window, const ProcessEnd *process, ThreadGrowth *found)
 {
-    if (!process->ticked)
+    *found = (ThreadGrowth){.name = ""};
+    if (!process->ticked || process->ticked->threads.count < LEAST_THREAD_GAIN)
         return false;
     int64_t end_ns = process->ticked->ticks.items[process->last_tick].time_ns;
-    Segments segments = recent_segments(snapshot, process->newest->process.pid, end_ns);
-    int64_t start_ns = end_ns;
-    for (size_t at = 0; at < segments.count; at++)
-        if (segments.items[at]->ticks.count)
-            start_ns = MIN(start_ns, segments.items[at]->ticks.items[0].time_ns);
+    Segments segments = window_recent_segments(window, process, SPAN_NS);
+    int64_t start_ns = segments.count ? (*vec_last(&segments))->ticks.items->time_ns : end_ns;
+    Lens *lens = window->lens;
     uint32_t counts[GROWTH_POINTS];
     for (int point = 0; point < GROWTH_POINTS; point++)
-        counts[point] = count_threads(
-            moment_at(&segments, start_ns + (end_ns - start_ns) * point / (GROWTH_POINTS - 1)));
-    bool grows = end_ns - start_ns >= THRESHOLDS.shortest_growth_ns &&
-                 only_grows(counts, THRESHOLDS.thread_growth);
+        counts[point] = count_threads(lens, &segments,
+                                      start_ns + (end_ns - start_ns) * point / (GROWTH_POINTS - 1));
+    found->growth = (Growth){counts[0], counts[GROWTH_POINTS - 1], end_ns - start_ns};
+    bool grows = end_ns - start_ns >= SHORTEST_GROWTH_NS && only_grows(counts, LEAST_THREAD_GAIN);
     if (grows) {
-        *found = (ThreadGrowth){.growth = {counts[0], counts[GROWTH_POINTS - 1], end_ns - start_ns},
-                                .name = ""};
-        Map gains = {0};
-        count_places(snapshot->symbols, moment_at(&segments, start_ns), -1, &gains, found);
-        count_places(snapshot->symbols, moment_at(&segments, end_ns), 1, &gains, found);
+        Gains gains = {0};
+        if (enter_time(lens, &segments, start_ns))
+            count_places(lens, -1, &gains, found);
+        if (enter_time(lens, &segments, end_ns))
+            count_places(lens, 1, &gains, found);
         map_done(&gains);
     }
     vec_done(&segments);

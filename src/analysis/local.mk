@@ -1,46 +1,80 @@
 libtachyon_a_SOURCES += \
-	src/analysis/aggregator.c \
-	src/analysis/aggregator.h \
-	src/analysis/builder.c \
-	src/analysis/builder.h \
+	src/analysis/blame.c \
+	src/analysis/blame.h \
 	src/analysis/call_tree.c \
 	src/analysis/call_tree.h \
-	src/analysis/culprits.c \
-	src/analysis/culprits.h \
+	src/analysis/comparison.c \
+	src/analysis/comparison.h \
 	src/analysis/detail.c \
 	src/analysis/detail.h \
-	src/analysis/episode.c \
-	src/analysis/episode.h \
+	src/analysis/entry_points.c \
+	src/analysis/entry_points.h \
+	src/analysis/episodes/culprits.c \
+	src/analysis/episodes/culprits.h \
+	src/analysis/episodes/episode_log.c \
+	src/analysis/episodes/episode_log.h \
+	src/analysis/episodes/episode_search.c \
+	src/analysis/episodes/episode_search.h \
+	src/analysis/episodes/episode_text.c \
+	src/analysis/episodes/episode_text.h \
+	src/analysis/episodes/levels.c \
+	src/analysis/episodes/levels.h \
 	src/analysis/events.c \
 	src/analysis/events.h \
 	src/analysis/findings.c \
 	src/analysis/findings.h \
+	src/analysis/findings/await_cycles.c \
+	src/analysis/findings/busy_loops.c \
+	src/analysis/findings/contended_locks.c \
+	src/analysis/findings/cpu_waits.c \
+	src/analysis/findings/deaths.c \
+	src/analysis/findings/finder.c \
+	src/analysis/findings/finder.h \
+	src/analysis/findings/growing_groups.c \
+	src/analysis/findings/hangs.c \
+	src/analysis/findings/heavy_lines.c \
+	src/analysis/findings/held_requests.c \
+	src/analysis/findings/leaks.c \
+	src/analysis/findings/past_episodes.c \
+	src/analysis/findings/poor_sampling.c \
+	src/analysis/findings/unfit_releases.c \
 	src/analysis/functions.c \
 	src/analysis/functions.h \
 	src/analysis/growth.c \
 	src/analysis/growth.h \
-	src/analysis/history.c \
-	src/analysis/history.h \
-	src/analysis/likeness.c \
-	src/analysis/likeness.h \
-	src/analysis/origin.c \
-	src/analysis/origin.h \
+	src/analysis/heap_words.c \
+	src/analysis/heap_words.h \
+	src/analysis/loops.c \
+	src/analysis/loops.h \
+	src/analysis/memory.c \
+	src/analysis/memory.h \
+	src/analysis/own_times.c \
+	src/analysis/own_times.h \
 	src/analysis/phrase.c \
 	src/analysis/phrase.h \
 	src/analysis/profile.c \
 	src/analysis/profile.h \
+	src/analysis/source_findings.c \
+	src/analysis/source_findings.h \
 	src/analysis/stack_tree.c \
 	src/analysis/stack_tree.h \
+	src/analysis/statistic.c \
+	src/analysis/statistic.h \
 	src/analysis/strip.c \
 	src/analysis/strip.h \
 	src/analysis/summary.c \
 	src/analysis/summary.h \
+	src/analysis/task_groups.c \
+	src/analysis/task_groups.h \
 	src/analysis/task_times.c \
 	src/analysis/task_times.h \
 	src/analysis/task_tree.c \
 	src/analysis/task_tree.h \
 	src/analysis/threads.c \
 	src/analysis/threads.h \
-	src/analysis/thresholds.h \
+	src/analysis/trend.c \
+	src/analysis/trend.h \
+	src/analysis/waits.c \
+	src/analysis/waits.h \
 	src/analysis/window.c \
 	src/analysis/window.h

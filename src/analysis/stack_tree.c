@@ -28,7 +28,7 @@ static uint32_t add_node(StackTree *tree, uint32_t parent, StackId stack, Functi
     return index;
 }
 
-void stack_tree_add(StackTree *tree, const Symbols *symbols, StackId stack, const Tally *tally)
+void stack_tree_add(StackTree *tree, const Symbols *symbols, StackId stack, const TimeSum *time)
 {
     ensure_root(tree);
     uint32_t index;
@@ -39,20 +39,20 @@ void stack_tree_add(StackTree *tree, const Symbols *symbols, StackId stack, cons
         const Frame *frame = symbols_frame(symbols, symbols_stack(symbols, stack)->frame);
         index = add_node(tree, index, stack, frame->function, frame->line);
     }
-    tally_add(&tree->nodes.items[index].self, tally);
+    time_sum_add(&tree->nodes.items[index].self, time);
 }
 
-void stack_tree_add_all(StackTree *tree, const Symbols *symbols, const StackTally *batch,
+void stack_tree_add_all(StackTree *tree, const Symbols *symbols, const StackTime *batch,
                         size_t count)
 {
     ensure_root(tree);
     for (size_t at = 0; at < count; at++) {
-        const Tally *self = &tree->nodes.items[index_of(tree, batch[at].stack)].self;
+        const TimeSum *self = &tree->nodes.items[index_of(tree, batch[at].stack)].self;
         __builtin_prefetch(self, 1);
         __builtin_prefetch(&self->count, 1);
     }
     for (size_t at = 0; at < count; at++)
-        stack_tree_add(tree, symbols, batch[at].stack, &batch[at].tally);
+        stack_tree_add(tree, symbols, batch[at].stack, &batch[at].time);
 }
 
 void stack_tree_sum(StackTree *tree)
@@ -61,7 +61,7 @@ void stack_tree_sum(StackTree *tree)
     for (size_t at = 0; at < tree->nodes.count; at++)
         nodes[at].total = nodes[at].self;
     for (size_t at = tree->nodes.count; at-- > 1;)
-        tally_add(&nodes[nodes[at].parent].total, &nodes[at].total);
+        time_sum_add(&nodes[nodes[at].parent].total, &nodes[at].total);
 }
 
 int64_t stack_tree_merge(StackTree *tree, const StackTree *more)
@@ -77,8 +77,8 @@ int64_t stack_tree_merge(StackTree *tree, const StackTree *more)
         }
         StackNode *node = &tree->nodes.items[index];
         used_change -= node->total.count != 0;
-        tally_add(&node->self, &from->self);
-        tally_add(&node->total, &from->total);
+        time_sum_add(&node->self, &from->self);
+        time_sum_add(&node->total, &from->total);
         used_change += node->total.count != 0;
     }
     return used_change;
@@ -90,9 +90,9 @@ const StackNode *stack_tree_find(const StackTree *tree, StackId stack)
     return tree->nodes.count && (index || !stack) ? &tree->nodes.items[index] : NULL;
 }
 
-Tally stack_tree_total(const StackTree *tree)
+TimeSum stack_tree_total(const StackTree *tree)
 {
-    return tree->nodes.count ? tree->nodes.items[0].total : (Tally){0};
+    return tree->nodes.count ? tree->nodes.items[0].total : (TimeSum){0};
 }
 
 void stack_tree_clear(StackTree *tree)

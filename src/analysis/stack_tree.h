@@ -14,9 +14,9 @@ typedef enum {
 typedef struct {
     int64_t ns[MEASURE_COUNT];
     int64_t count; /* samples of either kind */
-} Tally;
+} TimeSum;
 
-static inline void tally_add(Tally *sum, const Tally *more)
+static inline void time_sum_add(TimeSum *sum, const TimeSum *more)
 {
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
         sum->ns[measure] += more->ns[measure];
@@ -34,7 +34,7 @@ typedef struct {
     FunctionId function;
     int32_t line;
     uint32_t parent, first_child, next_sibling; /* indexes; a parent's is lower; 0 ends a list */
-    Tally self, total;
+    TimeSum self, total;
 } StackNode;
 
 /* A zeroed tree is empty. Otherwise node 0 is the empty stack, and its total is the whole. */
@@ -44,25 +44,25 @@ typedef struct {
     VEC(StackId) missing;  /* scratch */
 } StackTree;
 
-/* Adds to one stack's `self`; the tally may be negative. Call stack_tree_sum() after the last. */
-void stack_tree_add(StackTree *tree, const Symbols *symbols, StackId stack, const Tally *tally);
+/* Adds to one stack's `self`; the time may be negative. Call stack_tree_sum() after the last. */
+void stack_tree_add(StackTree *tree, const Symbols *symbols, StackId stack, const TimeSum *time);
 void stack_tree_sum(StackTree *tree);
 
 typedef struct {
     StackId stack;
-    Tally tally;
-} StackTally;
+    TimeSum time;
+} StackTime;
 
 /* Likewise for a batch. In a large tree this is several times as fast: the waits for memory
  * overlap. */
-void stack_tree_add_all(StackTree *tree, const Symbols *symbols, const StackTally *batch,
+void stack_tree_add_all(StackTree *tree, const Symbols *symbols, const StackTime *batch,
                         size_t count);
 
 /* Adds a summed tree to a summed tree. Returns the change in how many nodes have samples. */
 int64_t stack_tree_merge(StackTree *tree, const StackTree *more);
 
 const StackNode *stack_tree_find(const StackTree *tree, StackId stack); /* NULL when absent */
-Tally stack_tree_total(const StackTree *tree);
+TimeSum stack_tree_total(const StackTree *tree);
 void stack_tree_clear(StackTree *tree);
 void stack_tree_done(StackTree *tree);
 

@@ -1,23 +1,21 @@
 #include "analysis/strip.h"
 
-#include "analysis/events.h"
 #include "analysis/stack_tree.h"
 
 enum { MOST_EVEN_CELLS = 4 }; /* a segment that covers more is read tick by tick */
 
-static void count_slice(void *context, const Slice *slice, int sign)
+static void count_slice(void *self, const Slice *slice, int sign)
 {
-    Strip *strip = context;
+    Strip *strip = self;
     if (sign < 0) {
-        map_remove(&strip->busy_ns, (uintptr_t)slice->segment);
+        map_remove(&strip->busy_ns, slice->segment);
         return;
     }
     States busy = busy_state(&slice->segment->capture);
     int64_t busy_ns = 0;
-    slice_enter(slice, strip->lens);
-    for (Samples samples; lens_next(strip->lens, &samples);)
+    for (Samples samples; lens_next(strip->window.lens, &samples);)
         busy_ns += samples.states & busy ? samples.weight_ns : 0;
-    *map_slot(&strip->busy_ns, (uintptr_t)slice->segment) = (uint64_t)busy_ns;
+    *map_slot(&strip->busy_ns, slice->segment) = busy_ns;
 }
 
 static double cell_length_ns(const Strip *strip)
@@ -55,14 +53,13 @@ static void place_slice(Strip *strip, const Slice *slice)
         return;
     int64_t start_ns = segment->ticks.items[0].time_ns - segment->ticks.items[0].weight_ns;
     if ((double)(segment->end_ns - start_ns) <= MOST_EVEN_CELLS * cell_length_ns(strip)) {
-        spread(strip, start_ns, segment->end_ns,
-               (int64_t)*map_slot(&strip->busy_ns, (uintptr_t)segment));
+        spread(strip, start_ns, segment->end_ns, *map_slot(&strip->busy_ns, segment));
         return;
     }
     spread(strip, start_ns, segment->end_ns, 0);
     States busy = busy_state(&segment->capture);
-    slice_enter(slice, strip->lens);
-    for (Samples samples; lens_next(strip->lens, &samples);)
+    slice_enter(slice, strip->window.lens);
+    for (Samples samples; lens_next(strip->window.lens, &samples);)
         if (samples.states & busy)
             spread(strip, samples.ticks->time_ns - samples.ticks->weight_ns,
                    samples.ticks[samples.count - 1].time_ns, samples.weight_ns);
@@ -82,18 +79,8 @@ static void mark_events(Strip *strip, const Segment *segment)
     }
 }
 
-void strip_update(Strip *strip, const Snapshot *snapshot, const LensOptions *options,
-                  size_t cell_count)
+void strip_divide(Strip *strip, size_t cell_count)
 {
-    LensOptions whole = options_for_threads(options);
-    whole.from_ns = whole.to_ns = 0;
-    if (window_is_stale(&strip->window, snapshot, &whole)) {
-        strip_done(strip);
-        strip->lens = lens_new(snapshot->symbols, &whole);
-    }
-    window_move(&strip->window, snapshot, &whole, count_slice, strip);
-    strip->start_ns = snapshot->start_ns;
-    strip->end_ns = snapshot->end_ns;
     strip->cells.count = 0;
     vec_extend(&strip->cells, cell_count);
     for (size_t at = 0; cell_count && at < strip->window.slices.count; at++) {
@@ -107,11 +94,27 @@ void strip_update(Strip *strip, const Snapshot *snapshot, const LensOptions *opt
         strip->cells.items[at].busy /= most;
 }
 
-void strip_done(Strip *strip)
+static void finish(void *self)
 {
-    vec_done(&strip->cells);
-    window_done(&strip->window);
-    lens_free(strip->lens);
-    map_done(&strip->busy_ns);
-    *strip = (Strip){0};
+    Strip *strip = self;
+    strip->start_ns = strip->window.snapshot->start_ns;
+    strip->end_ns = strip->window.snapshot->end_ns;
+    strip->cells.count = 0;
 }
+
+static void clear(void *self)
+{
+    Strip *strip = self;
+    vec_done(&strip->cells);
+    map_done(&strip->busy_ns);
+}
+
+const StatisticType STRIP_STATISTIC = {
+    .size_bytes = sizeof(Strip),
+    .narrow = options_for_threads,
+    .whole_history = true,
+    .skips_ends = true,
+    .count = count_slice,
+    .finish = finish,
+    .clear = clear,
+};

@@ -1,8 +1,8 @@
 /* Activity over the whole history, for the strip across the header. It follows the options'
- * process and thread, and ignores their mode and window. See window.h for its use. */
+ * process and thread, and ignores their mode and window. */
 #pragma once
 
-#include "analysis/window.h"
+#include "analysis/statistic.h"
 #include "base/map.h"
 
 typedef struct {
@@ -12,17 +12,17 @@ typedef struct {
 } StripCell;
 
 typedef struct {
-    VEC(StripCell) cells; /* oldest first; they divide the time evenly */
+    Window window;
+    VEC(StripCell) cells; /* oldest first; they divide the time evenly. An update leaves none */
     int64_t start_ns, end_ns;
 
-    Window window;
-    Lens *lens;
-    Map busy_ns; /* by segment */
+    MAP(const Segment *, int64_t) busy_ns;
 } Strip;
 
-void strip_update(Strip *strip, const Snapshot *snapshot, const LensOptions *options,
-                  size_t cell_count);
-void strip_done(Strip *strip);
+extern const StatisticType STRIP_STATISTIC;
+
+/* Makes the cells. */
+void strip_divide(Strip *strip, size_t cell_count);
 
 /* The cell that holds a time, or the nearest. */
 size_t strip_cell_at(const Strip *strip, int64_t time_ns);

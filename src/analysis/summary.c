@@ -9,10 +9,9 @@ enum { ANY_GIL, ANY_WANTED, ANY_GC, ANY_COUNT };
 static const States ANY_STATES[ANY_COUNT] = {STATE_HOLDS_GIL, STATE_WANTS_GIL, STATE_GC};
 
 typedef struct {
-    int32_t pid;
     int64_t slices;
     int64_t span_ns, elapsed_ns, ticks, samples, degraded_samples;
-    int64_t any_ns[ANY_COUNT];
+    int64_t any_ns[ANY_COUNT], idle_ns;
     StateTimes times;
     Counters counters;
 } Sum;
@@ -22,25 +21,12 @@ typedef struct {
 } Edge;
 
 struct SummarySums {
-    Window window;
-    Lens *lens;
-    VEC(Sum) sums;
-    Map index_of; /* by PID: an index, plus 1 */
+    MAP(ProcessKey, Sum) of_process;
     int64_t own_cpu_ns;
     VEC(Edge) edges;
 };
 
-static Sum *sum_of(SummarySums *sums, int32_t pid)
-{
-    uint64_t *known = map_slot(&sums->index_of, (uint64_t)pid);
-    if (!*known) {
-        vec_push(&sums->sums, (Sum){.pid = pid});
-        *known = sums->sums.count;
-    }
-    return &sums->sums.items[*known - 1];
-}
-
-static void count_samples(SummarySums *sums, Sum *sum, const Slice *slice, int sign)
+static void count_samples(SummarySums *sums, Lens *lens, Sum *sum, const Slice *slice, int sign)
 {
     const Tick *ticks;
     uint32_t tick_count = slice_ticks(slice, &ticks);
@@ -50,9 +36,9 @@ static void count_samples(SummarySums *sums, Sum *sum, const Slice *slice, int s
     sum->elapsed_ns += sign * ticks_weight_ns(ticks, tick_count);
     sums->edges.count = 0;
     vec_extend(&sums->edges, (size_t)tick_count + 1);
-    slice_enter(slice, sums->lens);
-    for (Samples samples; lens_next(sums->lens, &samples);) {
+    for (Samples samples; lens_next(lens, &samples);) {
         state_times_add(&sum->times, samples.states, sign * samples.weight_ns);
+        sum->idle_ns += samples.idle ? sign * samples.weight_ns : 0;
         sum->samples += sign * (int64_t)samples.count;
         if (samples.states & STATE_DEGRADED)
             sum->degraded_samples += sign * (int64_t)samples.count;
@@ -74,11 +60,12 @@ static void count_samples(SummarySums *sums, Sum *sum, const Slice *slice, int s
     }
 }
 
-static void count_slice(void *context, const Slice *slice, int sign)
+static void count_slice(void *self, const Slice *slice, int sign)
 {
-    SummarySums *sums = context;
+    Summary *summary = self;
+    SummarySums *sums = summary->sums;
     const Segment *segment = slice->segment;
-    Sum *sum = sum_of(sums, segment->process.pid);
+    Sum *sum = map_slot(&sums->of_process, process_key(&segment->process));
     int64_t span_ns = slice_end_ns(slice) - slice_start_ns(slice);
     int64_t whole_ns = segment->end_ns - segment->start_ns;
     double part = span_ns == whole_ns ? 1 : share_of(span_ns, whole_ns);
@@ -87,19 +74,9 @@ static void count_slice(void *context, const Slice *slice, int sign)
     sum->span_ns += sign * span_ns;
     for (int counter = 0; counter < COUNTER_COUNT; counter++)
         sum->counters.of[counter] += (uint64_t)sign * segment->counters.of[counter];
-    count_samples(sums, sum, slice, sign);
-}
-
-static void drop_departed(SummarySums *sums)
-{
-    size_t kept = 0;
-    map_clear(&sums->index_of);
-    for (size_t at = 0; at < sums->sums.count; at++)
-        if (sums->sums.items[at].slices) {
-            sums->sums.items[kept++] = sums->sums.items[at];
-            *map_slot(&sums->index_of, (uint64_t)sums->sums.items[at].pid) = kept;
-        }
-    sums->sums.count = kept;
+    count_samples(sums, summary->window.lens, sum, slice, sign);
+    if (sum->slices == 0)
+        map_remove(&sums->of_process, process_key(&segment->process));
 }
 
 static double ratio(int64_t part, int64_t whole)
@@ -112,11 +89,14 @@ static double any_share(const Sum *sum, int any)
     return sum->times.known & ANY_STATES[any] ? share_of(sum->any_ns[any], sum->elapsed_ns) : -1;
 }
 
-static ProcessRow row_of(const Sum *sum, const ProcessEnd *end)
+static ProcessRow row_of(const Window *window, const Sum *sum, const ProcessEnd *end)
 {
+    Lens *lens = window->lens;
+    const ProcessInfo *process = &end->newest->process;
     ProcessRow row = {
-        .key = (uint64_t)sum->pid,
-        .process = &end->newest->process,
+        .key = process_hash(process_key(process)),
+        .process = process,
+        .newest = end->newest,
         .capture = &end->newest->capture,
         .alive = end->alive,
         .task_count = end->census ? (uint32_t)end->census->tasks.count : 0,
@@ -130,26 +110,40 @@ static ProcessRow row_of(const Sum *sum, const ProcessEnd *end)
         .gil_wanted = any_share(sum, ANY_WANTED),
         .gc = any_share(sum, ANY_GC),
     };
-    for (size_t at = 0; end->ticked && at < end->ticked->runs.count; at++)
-        row.thread_count += run_covers(&end->ticked->runs.items[at], end->last_tick);
+    double accounted = window_gauge_rate(window, end, GAUGE_CPU_NS);
+    if (accounted >= 0 && !window->options.tid && !window->options.main_thread)
+        row.cpu = accounted;
+    if (end->ticked && tick_enter(end->ticked, end->last_tick, lens))
+        for (Samples samples; lens_next(lens, &samples);)
+            row.thread_count++;
     return row;
 }
 
 typedef struct {
-    uint32_t parent, first_child, next_sibling; /* indexes, plus 1 */
+    uint32_t parent, first_child,
+        next_sibling; /* links: row N has link N + 1, and link 0 is above the roots */
     bool placed;
 } Link;
+
+/* Of the rows with the parent's PID, which end at `link`, the last that began before the child. */
+static uint32_t parent_link(const ProcessRow *rows, uint32_t link, const ProcessInfo *child)
+{
+    while (link > 1 && rows[link - 2].process->pid == child->parent_pid &&
+           rows[link - 1].process->started_wall_ns > child->started_wall_ns)
+        link--;
+    return link;
+}
 
 /* Reused PIDs can make a cycle of parents, so whatever no root leads to becomes a root too. */
 static void arrange(Summary *summary, const ProcessRow *rows, size_t count)
 {
     Link *links = alloc_zeroed(count + 1, sizeof *links);
-    Map index_of = {0};
+    MAP(int32_t, uint32_t) link_of = {0};
     for (size_t at = 0; at < count; at++)
-        *map_slot(&index_of, rows[at].key) = at + 1;
+        *map_slot(&link_of, rows[at].process->pid) = (uint32_t)at + 1;
     for (size_t at = count; at; at--) {
-        const uint64_t *parent = map_find(&index_of, (uint64_t)rows[at - 1].process->parent_pid);
-        links[at].parent = parent ? (uint32_t)*parent : 0;
+        const uint32_t *parent = map_find(&link_of, rows[at - 1].process->parent_pid);
+        links[at].parent = parent ? parent_link(rows, *parent, rows[at - 1].process) : 0;
         links[at].next_sibling = links[links[at].parent].first_child;
         links[links[at].parent].first_child = (uint32_t)at;
     }
@@ -176,28 +170,40 @@ static void arrange(Summary *summary, const ProcessRow *rows, size_t count)
             }
         }
     }
-    map_done(&index_of);
+    map_done(&link_of);
     free(links);
 }
 
 static void add_sum(Sum *total, const Sum *sum)
 {
     total->span_ns += sum->span_ns;
-    total->elapsed_ns += sum->elapsed_ns;
+    total->idle_ns += sum->idle_ns;
+    total->times.sampled_ns += sum->times.sampled_ns;
     total->ticks += sum->ticks;
     total->samples += sum->samples;
     total->degraded_samples += sum->degraded_samples;
-    total->times.known |= sum->times.known;
-    for (int any = 0; any < ANY_COUNT; any++)
-        total->any_ns[any] += sum->any_ns[any];
     counters_add(&total->counters, &sum->counters);
+}
+
+static bool raise_to(double *worst, double share, double part)
+{
+    if (share < 0 || share * part <= *worst)
+        return false;
+    *worst = share * part;
+    return share > 0;
 }
 
 static void add_to_header(Summary *summary, const ProcessRow *row, const Sum *sum, bool present)
 {
-    /* A process that lived through part of the window used its cores for that part alone. */
-    if (row->cpu > 0)
-        summary->cpu += row->cpu * share_of(sum->span_ns, summary->end_ns - summary->start_ns);
+    /* A process that lived through part of the window counts for that part alone. */
+    double part = share_of(sum->span_ns, summary->end_ns - summary->start_ns);
+    if (row->cpu >= 0)
+        summary->cpu = MAX(summary->cpu, 0) + row->cpu * part;
+    if (raise_to(&summary->gil, row->gil, part))
+        summary->gil_pid = row->process->pid;
+    if (raise_to(&summary->gc, row->gc, part))
+        summary->gc_pid = row->process->pid;
+    raise_to(&summary->gil_wanted, row->gil_wanted, part);
     if (present) {
         summary->process_count++;
         summary->thread_count += row->thread_count;
@@ -205,76 +211,109 @@ static void add_to_header(Summary *summary, const ProcessRow *row, const Sum *su
     }
 }
 
-static void finish_header(Summary *summary, const Sum *total, const Snapshot *snapshot)
+static void finish_header(Summary *summary, const Sum *total)
 {
     int64_t interval_ns = summary->capture && summary->capture->interval_ns
                               ? summary->capture->interval_ns
-                              : snapshot->run.interval_ns;
+                              : summary->window.snapshot->run.interval_ns;
     summary->requested_hz = ratio(NS_PER_S, interval_ns);
     summary->rate_hz = ratio(total->ticks, total->span_ns) * NS_PER_S;
     summary->own_cpu = ratio(summary->sums->own_cpu_ns, summary->end_ns - summary->start_ns);
-    if (!(total->times.known & STATE_ON_CPU))
-        summary->cpu = -1;
-    summary->gil = any_share(total, ANY_GIL);
-    summary->gil_wanted = any_share(total, ANY_WANTED);
-    summary->gc = any_share(total, ANY_GC);
+    summary->idle = share_of(total->idle_ns, total->times.sampled_ns);
     summary->degraded = share_of(total->degraded_samples, total->samples);
     summary->counters = total->counters;
 }
 
-static void summarise(Summary *summary, const Snapshot *snapshot, int32_t pid)
+static void finish(void *self)
 {
-    SummarySums *sums = summary->sums;
+    Summary *summary = self;
+    Window *window = &summary->window;
+    ProcessKey chosen = window->asked.process;
     vec_done(&summary->processes);
-    *summary =
-        (Summary){.sums = sums, .start_ns = sums->window.start_ns, .end_ns = sums->window.end_ns};
-    ProcessEnds ends = window_ends(&sums->window);
-    ProcessRow *rows = alloc_zeroed(ends.count, sizeof *rows);
+    *summary = (Summary){.window = *window,
+                         .sums = summary->sums,
+                         .start_ns = window->start_ns,
+                         .end_ns = window->end_ns,
+                         .cpu = -1,
+                         .gil = -1,
+                         .gil_wanted = -1,
+                         .gc = -1};
+    ProcessRow *rows = alloc_zeroed(window->ends.count, sizeof *rows);
     Sum total = {0};
-    for (size_t at = 0; at < ends.count; at++) {
-        Sum *sum = sum_of(sums, ends.items[at].newest->process.pid);
-        sum->times.known = ends.items[at].newest->capture.known_states;
-        rows[at] = row_of(sum, &ends.items[at]);
-        if (!summary->process || sum->pid == (pid ? pid : snapshot->run.pid)) {
-            summary->process = rows[at].process;
+    int64_t busiest_ns = -1;
+    for (size_t at = 0; at < window->ends.count; at++) {
+        const ProcessEnd *end = &window->ends.items[at];
+        const ProcessInfo *process = &end->newest->process;
+        Sum *sum = map_slot(&summary->sums->of_process, process_key(process));
+        sum->times.known = end->newest->capture.known_states;
+        rows[at] = row_of(window, sum, end);
+        bool is_chosen = process_is_chosen(process_key(process), chosen);
+        if (!summary->process ||
+            (chosen.pid ? is_chosen : process->pid == window->snapshot->run.pid))
+            summary->process = process;
+        if (!is_chosen)
+            continue;
+        add_sum(&total, sum);
+        add_to_header(summary, &rows[at], sum, end->present);
+        int64_t busy_ns = state_time_ns(&sum->times, busy_state(rows[at].capture));
+        if (busy_ns > busiest_ns) {
+            busiest_ns = busy_ns;
             summary->capture = rows[at].capture;
         }
-        if (!pid || sum->pid == pid) {
-            add_sum(&total, sum);
-            add_to_header(summary, &rows[at], sum, ends.items[at].present);
-        }
     }
-    finish_header(summary, &total, snapshot);
-    arrange(summary, rows, ends.count);
+    if (chosen.pid || window->ends.count == 1)
+        summary->gil_pid = summary->gc_pid = 0;
+    finish_header(summary, &total);
+    arrange(summary, rows, window->ends.count);
     free(rows);
-    vec_done(&ends);
 }
 
-void summary_update(Summary *summary, const Snapshot *snapshot, const LensOptions *options)
+static LensOptions narrow(const LensOptions *asked)
 {
-    LensOptions plain = options_for_threads(options);
-    plain.pid = 0; /* our own CPU is spread over the segments of all */
-    if (!summary->sums || window_is_stale(&summary->sums->window, snapshot, &plain)) {
-        summary_done(summary);
+    LensOptions options = options_for_threads(asked);
+    options.process = (ProcessKey){0}; /* our own CPU is spread over the segments of all */
+    return options;
+}
+
+static LensOptions narrow_to_all_threads(const LensOptions *asked)
+{
+    LensOptions options = narrow(asked);
+    options.tid = 0;
+    return options;
+}
+
+static void begin(void *self)
+{
+    Summary *summary = self;
+    if (!summary->sums)
         summary->sums = alloc_zeroed(1, sizeof *summary->sums);
-        summary->sums->lens = lens_new(snapshot->symbols, &plain);
-    }
-    window_move(&summary->sums->window, snapshot, &plain, count_slice, summary->sums);
-    drop_departed(summary->sums);
-    summarise(summary, snapshot, options->pid);
 }
 
-void summary_done(Summary *summary)
+static void clear(void *self)
 {
-    SummarySums *sums = summary->sums;
-    if (sums) {
-        window_done(&sums->window);
-        lens_free(sums->lens);
-        vec_done(&sums->sums);
-        vec_done(&sums->edges);
-        map_done(&sums->index_of);
-        free(sums);
+    Summary *summary = self;
+    if (summary->sums) {
+        map_done(&summary->sums->of_process);
+        vec_done(&summary->sums->edges);
+        free(summary->sums);
     }
     vec_done(&summary->processes);
-    *summary = (Summary){0};
 }
+
+const StatisticType SUMMARY_STATISTIC = {
+    .size_bytes = sizeof(Summary),
+    .narrow = narrow,
+    .begin = begin,
+    .count = count_slice,
+    .finish = finish,
+    .clear = clear,
+};
+
+const StatisticType WHOLE_SUMMARY_STATISTIC = {
+    .size_bytes = sizeof(Summary),
+    .narrow = narrow_to_all_threads,
+    .begin = begin,
+    .count = count_slice,
+    .finish = finish,
+    .clear = clear,
+};

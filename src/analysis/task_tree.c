@@ -2,24 +2,16 @@
 
 #include <string.h>
 
-#include "analysis/growth.h"
-#include "analysis/origin.h"
-#include "analysis/task_times.h"
-#include "base/alloc.h"
+#include "analysis/stack_tree.h"
 
-struct TaskSums {
-    TaskTimes times;
-    TaskGrowth growth;
-    Map unfolded;        /* a set of keys */
-    Map loop_of;         /* by loop_key(): an index into the tree's loops, plus 1 */
-    VEC(char *) strings; /* owned: the rows' folded names */
-};
+enum { SPARE_GROUPS = 1 << 16 };
 
 typedef struct {
-    uint64_t likeness;
+    uint32_t group; /* a position in the tree's `groups` */
     int64_t running_ns;
-    uint32_t first_child, next_sibling; /* indexes, plus 1 */
+    uint32_t first_child, next_sibling; /* indexes, or NO_INDEX */
     uint32_t waiter_count;
+    bool is_shown;
 } TaskFacts;
 
 /* A row that is yet to be made: some consecutive `members`. */
@@ -28,159 +20,85 @@ typedef struct {
     uint32_t depth, first, count;
     int64_t running_ns;
     const char *name; /* of its first member */
-} Group;
-
-typedef struct {
-    int64_t running_ns, task_count;
-} Listed;
+} PendingRow;
 
 /* One process's census, while its rows are being made. */
 typedef struct {
     TaskTree *tree;
-    int32_t pid;
+    const Loops *loops;
+    const TaskTimes *times;
+    ProcessKey process;
     const Census *census;
     TaskFacts *facts;
-    VEC(uint32_t) members; /* indexes of tasks */
-    VEC(Group) pending;    /* the last is next */
-} Forest;
+    VEC(uint32_t) members;   /* indexes of tasks */
+    VEC(PendingRow) pending; /* the last is next */
+} CensusRows;
 
-static uint64_t loop_key(int32_t pid, ThreadId tid)
+static uint32_t group_of_task(void *context, ProcessKey process, const Census *census,
+                              const Task *task)
 {
-    return hash_word((uint64_t)pid, tid ? tid : (ThreadId)pid);
-}
-
-static LoopRow *find_loop(const TaskTree *tree, int32_t pid, ThreadId tid)
-{
-    const uint64_t *known = map_find(&tree->sums->loop_of, loop_key(pid, tid));
-    return known ? &tree->loops.items[*known - 1] : NULL;
-}
-
-static bool shows_task(const TaskTree *tree, int32_t pid, const Task *task)
-{
-    const LensOptions *options = &tree->sums->times.window.options;
-    ThreadId tid = task->tid ? task->tid : (ThreadId)pid;
-    return (!options->tid || options->tid == tid) &&
-           (!options->main_thread || tid == (ThreadId)pid);
-}
-
-static int compare_loops(const void *left, const void *right)
-{
-    const LoopRow *first = left;
-    const LoopRow *second = right;
-    return first->pid != second->pid ? COMPARE(first->pid, second->pid)
-                                     : COMPARE(first->tid, second->tid);
-}
-
-static void list_loops(TaskTree *tree)
-{
-    TaskSums *sums = tree->sums;
-    tree->loops.count = 0;
-    for (size_t at = 0; at < sums->times.loops.count; at++) {
-        const LoopTimes *loop = &sums->times.loops.items[at];
-        if (loop->loop_ns > 0)
-            vec_push(&tree->loops, (LoopRow){loop->pid, loop->tid, "", loop->loop_ns, loop->busy_ns,
-                                             loop->callback_ns, 0});
-    }
-    vec_sort(&tree->loops, compare_loops);
-    map_clear(&sums->loop_of);
-    for (size_t at = 0; at < tree->loops.count; at++) {
-        const LoopRow *loop = &tree->loops.items[at];
-        *map_slot(&sums->loop_of, loop_key(loop->pid, loop->tid)) = at + 1;
-    }
-}
-
-static void describe_loops(TaskTree *tree, const ProcessEnd *end)
-{
-    int32_t pid = end->newest->process.pid;
-    for (size_t at = 0; end->ticked && at < end->ticked->threads.count; at++) {
-        const Thread *thread = &end->ticked->threads.items[at];
-        LoopRow *loop = find_loop(tree, pid, thread->tid);
-        if (loop)
-            loop->thread_name = segment_text(end->ticked, thread->name);
-    }
-    const Census *census = end->census;
-    if (!census || !end->present)
-        return;
-    int64_t age_ns = MAX(tree->sums->times.window.end_ns - census->tick.time_ns, 0);
-    tree->census_age_ns = MAX(tree->census_age_ns, age_ns);
-    tree->partial |= census->partial;
-    LoopRow *loop = NULL;
-    for (size_t at = 0; at < census->tasks.count; at++) {
-        const Task *task = &census->tasks.items[at];
-        if (!shows_task(tree, pid, task))
-            continue;
-        if (!loop || loop->tid != task->tid)
-            loop = find_loop(tree, pid, task->tid);
-        if (loop)
-            loop->task_count++;
-        tree->task_count++;
-    }
-}
-
-static ProcessEnds update_loops(TaskTree *tree, const Snapshot *snapshot,
-                                const LensOptions *options)
-{
-    if (!tree->sums)
-        tree->sums = alloc_zeroed(1, sizeof *tree->sums);
-    task_times_update(&tree->sums->times, snapshot, options);
-    tree->task_count = 0;
-    tree->census_age_ns = -1;
-    tree->partial = false;
-    list_loops(tree);
-    ProcessEnds ends = window_ends(&tree->sums->times.window);
-    for (size_t at = 0; at < ends.count; at++)
-        describe_loops(tree, &ends.items[at]);
-    return ends;
-}
-
-void task_tree_update_loops(TaskTree *tree, const Snapshot *snapshot, const LensOptions *options)
-{
-    LensOptions plain = options_for_threads(options); /* a new mode must not start it afresh */
-    ProcessEnds ends = update_loops(tree, snapshot, &plain);
-    vec_done(&ends);
+    TaskTree *tree = context;
+    TaskCode code = task_groups_code(&tree->groups, tree->symbols, task->stack, 0);
+    return task_groups_number(&tree->groups, process, task->tid, code, census_name(census, task));
 }
 
 /* Fills `facts`, and leaves the roots in `members`. */
-static void learn_tasks(Forest *forest, Listed *listed)
+static void learn_tasks(CensusRows *rows)
 {
-    TaskTimes *times = &forest->tree->sums->times;
-    const Census *census = forest->census;
+    const Census *census = rows->census;
+    for (uint32_t index = 0; index < census->tasks.count; index++) {
+        rows->facts[index].first_child = NO_INDEX;
+        rows->facts[index].is_shown =
+            task_is_shown(rows->process, &census->tasks.items[index], &rows->loops->window.options);
+    }
     for (uint32_t index = 0; index < census->tasks.count; index++) {
         const Task *task = &census->tasks.items[index];
-        if (!shows_task(forest->tree, forest->pid, task))
+        TaskFacts *facts = &rows->facts[index];
+        if (!facts->is_shown)
             continue;
-        TaskFacts *facts = &forest->facts[index];
-        facts->likeness = likeness_of_task(&times->likeness, census, task);
-        uint32_t kind = 0;
-        facts->running_ns = task_times_running_ns(times, forest->pid, task->id, &kind);
-        listed[kind].running_ns += facts->running_ns;
-        listed[kind].task_count += facts->running_ns > 0;
-        if (task->parent != NO_INDEX &&
-            shows_task(forest->tree, forest->pid, &census->tasks.items[task->parent])) {
-            facts->next_sibling = forest->facts[task->parent].first_child;
-            forest->facts[task->parent].first_child = index + 1;
+        facts->group = group_of_task(rows->tree, rows->process, census, task);
+        if (task->parent != NO_INDEX && rows->facts[task->parent].is_shown) {
+            facts->next_sibling = rows->facts[task->parent].first_child;
+            rows->facts[task->parent].first_child = index;
         } else {
-            vec_push(&forest->members, index);
+            vec_push(&rows->members, index);
         }
     }
     for (size_t at = 0; at < census->awaits.count; at++)
-        forest->facts[census->awaits.items[at].awaited].waiter_count++;
+        rows->facts[census->awaits.items[at].awaited].waiter_count++;
 }
 
-static const Task *member_task(const Forest *forest, uint32_t member)
+/* Gives the census's tasks their running time, and marks those of the times' lines as listed. */
+static void take_running_times(CensusRows *rows, bool *listed)
 {
-    return &forest->census->tasks.items[forest->members.items[member]];
+    const TaskTimes *times = rows->times;
+    for (size_t at = 0; at < times->lines.count; at++) {
+        TaskLine line = times->lines.items[at].key;
+        uint32_t index =
+            process_keys_equal(times->groups.groups.items[line.group].key.process, rows->process)
+                ? census_find(rows->census, line.task)
+                : NO_INDEX;
+        if (index != NO_INDEX && rows->facts[index].is_shown) {
+            rows->facts[index].running_ns += times->lines.items[at].value.running_ns;
+            listed[at] = true;
+        }
+    }
 }
 
-static const TaskFacts *member_facts(const Forest *forest, uint32_t member)
+static const Task *member_task(const CensusRows *rows, uint32_t member)
 {
-    return &forest->facts[forest->members.items[member]];
+    return &rows->census->tasks.items[rows->members.items[member]];
+}
+
+static const TaskFacts *member_facts(const CensusRows *rows, uint32_t member)
+{
+    return &rows->facts[rows->members.items[member]];
 }
 
 static int compare_groups_last_first(const void *left, const void *right)
 {
-    const Group *first = left;
-    const Group *second = right;
+    const PendingRow *first = left;
+    const PendingRow *second = right;
     int order = COMPARE(first->running_ns, second->running_ns);
     if (!order)
         order = COMPARE(first->count, second->count);
@@ -189,77 +107,77 @@ static int compare_groups_last_first(const void *left, const void *right)
     return order ? order : COMPARE(first->key, second->key);
 }
 
-static void sort_pending(Forest *forest, size_t first)
+static void sort_pending(CensusRows *rows, size_t first)
 {
-    if (forest->pending.count > first)
-        qsort(&forest->pending.items[first], forest->pending.count - first, sizeof(Group),
+    if (rows->pending.count > first)
+        qsort(&rows->pending.items[first], rows->pending.count - first, sizeof(PendingRow),
               compare_groups_last_first);
 }
 
 /* Folds the members from `first` on into groups, by a counting sort. */
-static void fold_siblings(Forest *forest, uint32_t first, uint64_t parent_key, uint32_t depth)
+static void fold_siblings(CensusRows *rows, uint32_t first, uint64_t parent_key, uint32_t depth)
 {
-    uint32_t count = (uint32_t)forest->members.count - first;
+    uint32_t count = (uint32_t)rows->members.count - first;
     if (count == 0)
         return;
-    size_t first_group = forest->pending.count;
-    uint32_t *siblings = alloc_copy(&forest->members.items[first], count * sizeof *siblings);
-    Map group_of = {0};
+    size_t first_group = rows->pending.count;
+    uint32_t *siblings = alloc_copy(&rows->members.items[first], count * sizeof *siblings);
+    SET(uint32_t) met = {0};
     for (uint32_t at = 0; at < count; at++) {
-        const TaskFacts *facts = &forest->facts[siblings[at]];
-        const char *name = census_name(forest->census, &forest->census->tasks.items[siblings[at]]);
-        uint64_t *known = map_slot(&group_of, facts->likeness);
-        if (!*known) {
-            uint64_t key = hash_word(parent_key, facts->likeness);
-            vec_push(&forest->pending, (Group){.key = key, .depth = depth, .name = name});
-            *known = forest->pending.count;
+        const TaskFacts *facts = &rows->facts[siblings[at]];
+        const char *name = census_name(rows->census, &rows->census->tasks.items[siblings[at]]);
+        size_t group = first_group + map_number(&met, facts->group);
+        if (group == rows->pending.count) {
+            uint64_t key =
+                hash_word(parent_key, task_groups_row_key(&rows->tree->groups, facts->group));
+            vec_push(&rows->pending, (PendingRow){.key = key, .depth = depth, .name = name});
         }
-        forest->pending.items[*known - 1].count++;
-        forest->pending.items[*known - 1].running_ns += facts->running_ns;
+        rows->pending.items[group].count++;
+        rows->pending.items[group].running_ns += facts->running_ns;
     }
-    for (size_t at = first_group; at < forest->pending.count; at++)
-        forest->pending.items[at].first = first += forest->pending.items[at].count;
+    for (size_t at = first_group; at < rows->pending.count; at++)
+        rows->pending.items[at].first = first += rows->pending.items[at].count;
     for (uint32_t at = count; at--;) {
-        uint64_t group = *map_slot(&group_of, forest->facts[siblings[at]].likeness) - 1;
-        forest->members.items[--forest->pending.items[group].first] = siblings[at];
+        size_t group = first_group + map_number(&met, rows->facts[siblings[at]].group);
+        rows->members.items[--rows->pending.items[group].first] = siblings[at];
     }
-    sort_pending(forest, first_group);
-    map_done(&group_of);
+    sort_pending(rows, first_group);
+    map_done(&met);
     free(siblings);
 }
 
-static void plan_children(Forest *forest, const Group *group)
+static void plan_children(CensusRows *rows, const PendingRow *group)
 {
-    uint32_t first = (uint32_t)forest->members.count;
+    uint32_t first = (uint32_t)rows->members.count;
     for (uint32_t at = group->first; at < group->first + group->count; at++)
-        for (uint32_t child = member_facts(forest, at)->first_child; child;
-             child = forest->facts[child - 1].next_sibling)
-            vec_push(&forest->members, child - 1);
-    fold_siblings(forest, first, group->key, group->depth + 1);
+        for (uint32_t child = member_facts(rows, at)->first_child; child != NO_INDEX;
+             child = rows->facts[child].next_sibling)
+            vec_push(&rows->members, child);
+    fold_siblings(rows, first, group->key, group->depth + 1);
 }
 
-static void plan_members(Forest *forest, const Group *group)
+static void plan_members(CensusRows *rows, const PendingRow *group)
 {
-    size_t first_group = forest->pending.count;
+    size_t first_group = rows->pending.count;
     for (uint32_t at = group->first; at < group->first + group->count; at++) {
-        const Task *task = member_task(forest, at);
-        vec_push(&forest->pending, (Group){.key = hash_word(group->key, task->id),
-                                           .depth = group->depth + 1,
-                                           .first = at,
-                                           .count = 1,
-                                           .running_ns = member_facts(forest, at)->running_ns,
-                                           .name = census_name(forest->census, task)});
+        const Task *task = member_task(rows, at);
+        vec_push(&rows->pending, (PendingRow){.key = hash_word(group->key, task->id),
+                                              .depth = group->depth + 1,
+                                              .first = at,
+                                              .count = 1,
+                                              .running_ns = member_facts(rows, at)->running_ns,
+                                              .name = census_name(rows->census, task)});
     }
-    sort_pending(forest, first_group);
+    sort_pending(rows, first_group);
 }
 
-static StackId commonest_stack(const Forest *forest, const Group *group)
+static StackId commonest_stack(const CensusRows *rows, const PendingRow *group)
 {
-    StackId commonest = member_task(forest, group->first)->stack;
-    Map counts = {0};
+    StackId commonest = member_task(rows, group->first)->stack;
+    MAP(StackId, uint64_t) counts = {0};
     uint64_t most = 0;
     for (uint32_t at = group->first; group->count > 1 && at < group->first + group->count; at++) {
-        const Task *task = member_task(forest, at);
+        const Task *task = member_task(rows, at);
         uint64_t count = task->flags & TASK_RUNNING ? 0 : ++*map_slot(&counts, task->stack);
         if (count > most || (count && count == most && task->stack < commonest)) {
             most = count;
@@ -270,11 +188,11 @@ static StackId commonest_stack(const Forest *forest, const Group *group)
     return commonest;
 }
 
-static void add_member(const Forest *forest, TaskRow *row, uint32_t member)
+static void add_member(const CensusRows *rows, TaskRow *row, uint32_t member)
 {
-    const Window *window = &forest->tree->sums->times.window;
-    const Task *task = member_task(forest, member);
-    const TaskFacts *facts = member_facts(forest, member);
+    const Window *window = &rows->times->window;
+    const Task *task = member_task(rows, member);
+    const TaskFacts *facts = member_facts(rows, member);
     int64_t alive_ns = window->end_ns - MAX(task->first_seen_ns, window->start_ns);
     if (window->options.mode == MODE_WALL)
         row->waiting_ns += MAX(alive_ns - facts->running_ns, 0);
@@ -285,66 +203,62 @@ static void add_member(const Forest *forest, TaskRow *row, uint32_t member)
     row->degraded |= (task->flags & TASK_DEGRADED) != 0;
 }
 
-static double loop_share(const TaskTree *tree, const TaskRow *row)
+static double loop_share(const Loops *loops, const TaskRow *row)
 {
-    const LoopRow *loop = find_loop(tree, row->pid, row->tid);
-    const Window *window = &tree->sums->times.window;
-    return share_of(row->running_ns, loop ? loop->loop_ns : window->end_ns - window->start_ns);
+    const LoopRow *loop = loops_find(loops, row->process, row->tid);
+    return share_of(row->running_ns,
+                    loop ? loop->loop_ns : loops->window.end_ns - loops->window.start_ns);
 }
 
-static TaskRow row_of(Forest *forest, const Group *group)
+static TaskRow row_of(CensusRows *rows, const PendingRow *group)
 {
-    TaskSums *sums = forest->tree->sums;
-    Likeness *likeness = &sums->times.likeness;
-    const Task *task = member_task(forest, group->first);
+    TaskTree *tree = rows->tree;
+    StackId stack = commonest_stack(rows, group);
+    TaskCode code = task_groups_code(&tree->groups, tree->symbols, stack, 0);
+    const Task *task = member_task(rows, group->first);
     TaskRow row = {.key = group->key,
                    .depth = group->depth,
                    .name = group->name,
                    .count = group->count,
                    .can_unfold = group->count > 1,
-                   .pid = forest->pid,
+                   .process = rows->process,
                    .tid = task->tid,
                    .task = group->count == 1 ? task->id : 0,
-                   .coroutine = likeness_coroutine(likeness, task->stack, 0),
-                   .stack = commonest_stack(forest, group),
+                   .coroutine = code.coroutine,
+                   .handler = code.handler,
+                   .stack = stack,
+                   .waits_at = code.blamed,
                    .running_ns = group->running_ns};
     for (uint32_t at = group->first; at < group->first + group->count; at++)
-        add_member(forest, &row, at);
+        add_member(rows, &row, at);
     if (row.can_unfold) {
-        vec_push(&sums->strings, alloc_string(name_without_numbers(row.name, &likeness->name)));
-        row.name = *vec_last(&sums->strings);
-        row.unfolded = map_find(&sums->unfolded, row.key) != NULL;
-        row.growing = task_growth_of(&sums->growth, member_facts(forest, group->first)->likeness,
-                                     &(Growth){0});
+        uint32_t number = member_facts(rows, group->first)->group;
+        row.name = task_groups_name(&tree->groups, number);
+        row.unfolded = map_find(&tree->unfolded, row.key) != NULL;
+        row.growing = task_growth_of(&tree->growth, number, &(Growth){0});
     }
-    const TaskRow *before = forest->tree->rows.count ? vec_last(&forest->tree->rows) : NULL;
-    row.waits_at = before && before->stack == row.stack
-                       ? before->waits_at
-                       : origin_blame(likeness->symbols, row.stack);
-    row.loop_share = loop_share(forest->tree, &row);
+    row.loop_share = loop_share(rows->loops, &row);
     return row;
 }
 
-static void add_census(TaskTree *tree, const ProcessEnd *end, Listed *listed)
+static void add_census(CensusRows rows, bool *listed)
 {
-    Forest forest = {.tree = tree,
-                     .pid = end->newest->process.pid,
-                     .census = end->census,
-                     .facts = alloc_zeroed(end->census->tasks.count, sizeof(TaskFacts))};
-    learn_tasks(&forest, listed);
-    fold_siblings(&forest, 0, (uint64_t)forest.pid, 0);
-    while (forest.pending.count) {
-        Group group = forest.pending.items[--forest.pending.count];
-        TaskRow row = row_of(&forest, &group);
-        vec_push(&tree->rows, row);
+    rows.facts = alloc_zeroed(rows.census->tasks.count, sizeof *rows.facts);
+    learn_tasks(&rows);
+    take_running_times(&rows, listed);
+    fold_siblings(&rows, 0, process_hash(rows.process), 0);
+    while (rows.pending.count) {
+        PendingRow group = rows.pending.items[--rows.pending.count];
+        TaskRow row = row_of(&rows, &group);
+        vec_push(&rows.tree->rows, row);
         if (row.unfolded)
-            plan_members(&forest, &group);
+            plan_members(&rows, &group);
         else
-            plan_children(&forest, &group);
+            plan_children(&rows, &group);
     }
-    free(forest.facts);
-    vec_done(&forest.members);
-    vec_done(&forest.pending);
+    free(rows.facts);
+    vec_done(&rows.members);
+    vec_done(&rows.pending);
 }
 
 static int compare_busiest(const void *left, const void *right)
@@ -355,82 +269,97 @@ static int compare_busiest(const void *left, const void *right)
     return order ? order : COMPARE(first->key, second->key);
 }
 
-static void add_unlisted(TaskTree *tree, const Listed *listed)
+static TaskRow unlisted_row(const TaskGroups *groups, uint32_t number)
 {
-    const TaskTimes *times = &tree->sums->times;
+    TaskGroup group = groups->groups.items[number].key;
+    return (TaskRow){.key = task_groups_row_key(groups, number),
+                     .name = task_groups_name(groups, number),
+                     .unlisted = true,
+                     .process = group.process,
+                     .tid = group.tid,
+                     .coroutine = group.coroutine,
+                     .handler = group.handler};
+}
+
+/* A row for each group of the tasks that no census has, at the line where most of its time went. */
+static void add_unlisted(TaskTree *tree, const Loops *loops, const TaskTimes *times,
+                         const bool *listed)
+{
     size_t first = tree->rows.count;
-    for (size_t at = 0; at < times->kinds.count; at++) {
-        const KindTimes *kind = &times->kinds.items[at];
-        if (kind->task_count <= listed[at].task_count)
+    MAP(uint32_t, int64_t) heaviest_ns = {0}; /* by group, in the order of the rows */
+    MAP(uint64_t, int64_t) line_ns = {0};
+    SET(TaskLine) counted = {0};
+    for (size_t at = 0; at < times->lines.count; at++) {
+        if (listed[at])
             continue;
-        TaskRow row = {
-            .key = kind->key,
-            .name = times->names.items + kind->name,
-            .count = (uint32_t)(kind->task_count - listed[at].task_count),
-            .unlisted = true,
-            .pid = kind->pid,
-            .tid = kind->tid,
-            .coroutine = kind->coroutine,
-            .stack = kind->stack,
-            .waits_at = origin_blame_above(times->likeness.symbols, kind->stack, kind->task_depth),
-            .running_ns = kind->running_ns - listed[at].running_ns,
-        };
-        row.loop_share = loop_share(tree, &row);
-        vec_push(&tree->rows, row);
+        TaskLine line = times->lines.items[at].key;
+        TaskLineTime time = times->lines.items[at].value;
+        uint32_t number = map_number(&heaviest_ns, line.group);
+        if (first + number == tree->rows.count)
+            vec_push(&tree->rows, unlisted_row(&times->groups, line.group));
+        TaskRow *row = &tree->rows.items[first + number];
+        row->count += map_add(&counted, (TaskLine){line.task, line.group, 0});
+        row->running_ns += time.running_ns;
+        int64_t on_line_ns = *map_slot(&line_ns, pair_key(line.group, line.blamed)) +=
+            time.running_ns;
+        if (on_line_ns > heaviest_ns.items[number].value) {
+            heaviest_ns.items[number].value = on_line_ns;
+            row->waits_at = line.blamed;
+            row->stack = time.stack;
+        }
     }
+    for (size_t at = first; at < tree->rows.count; at++)
+        tree->rows.items[at].loop_share = loop_share(loops, &tree->rows.items[at]);
     if (tree->rows.count > first)
         qsort(&tree->rows.items[first], tree->rows.count - first, sizeof(TaskRow), compare_busiest);
+    map_done(&heaviest_ns);
+    map_done(&line_ns);
+    map_done(&counted);
 }
 
-static void clear_rows(TaskTree *tree)
+static void forget_groups(TaskTree *tree)
 {
-    TaskSums *sums = tree->sums;
-    while (sums->strings.count)
-        free(sums->strings.items[--sums->strings.count]);
+    task_groups_done(&tree->groups);
+    task_growth_done(&tree->growth);
+    symbols_free(tree->symbols);
+    tree->symbols = NULL;
+}
+
+void task_tree_update(TaskTree *tree, const Loops *loops, const TaskTimes *times)
+{
+    Symbols *symbols = times->window.snapshot->symbols;
+    if (tree->symbols != symbols ||
+        tree->groups.groups.count > (size_t)2 * GROWTH_POINTS * loops->task_count + SPARE_GROUPS)
+        forget_groups(tree);
+    if (!tree->symbols)
+        tree->symbols = symbols_retain(symbols);
     tree->rows.count = 0;
-}
-
-void task_tree_update(TaskTree *tree, const Snapshot *snapshot, const LensOptions *options)
-{
-    ProcessEnds ends = update_loops(tree, snapshot, options);
-    TaskSums *sums = tree->sums;
-    clear_rows(tree);
-    Listed *listed = alloc_zeroed(sums->times.kinds.count + 1, sizeof *listed);
-    for (size_t at = 0; at < ends.count; at++) {
-        const ProcessEnd *end = &ends.items[at];
+    bool *listed = alloc_zeroed(times->lines.count, sizeof *listed);
+    for (size_t at = 0; at < times->window.ends.count; at++) {
+        const ProcessEnd *end = &times->window.ends.items[at];
         if (!end->census || !end->present)
             continue;
-        task_growth_look(&sums->growth, &sums->times.likeness, snapshot, end);
-        add_census(tree, end, listed);
+        task_growth_look(&tree->growth, &times->window, end, group_of_task, tree);
+        add_census((CensusRows){.tree = tree,
+                                .loops = loops,
+                                .times = times,
+                                .process = segment_process(end->newest),
+                                .census = end->census},
+                   listed);
     }
-    add_unlisted(tree, listed);
+    add_unlisted(tree, loops, times, listed);
     free(listed);
-    vec_done(&ends);
 }
 
 void task_tree_toggle(TaskTree *tree, uint64_t key)
 {
-    if (!tree->sums)
-        return;
-    if (map_find(&tree->sums->unfolded, key))
-        map_remove(&tree->sums->unfolded, key);
-    else
-        map_slot(&tree->sums->unfolded, key);
+    if (!map_add(&tree->unfolded, key))
+        map_remove(&tree->unfolded, key);
 }
 
 void task_tree_done(TaskTree *tree)
 {
-    TaskSums *sums = tree->sums;
-    if (sums) {
-        clear_rows(tree);
-        task_times_done(&sums->times);
-        task_growth_done(&sums->growth);
-        map_done(&sums->unfolded);
-        map_done(&sums->loop_of);
-        vec_done(&sums->strings);
-        free(sums);
-    }
+    forget_groups(tree);
+    map_done(&tree->unfolded);
     vec_done(&tree->rows);
-    vec_done(&tree->loops);
-    *tree = (TaskTree){0};
 }

@@ -1,23 +1,12 @@
-/* The await tree at the end of a window, with like siblings folded, and each event loop's load.
+/* The await tree at the end of a window, with like siblings folded.
  *
- * Tasks are alike when they have the same coroutine and loop, and the same name but for its
- * numbers. A task with several waiters is under one of them. In a mode other than wall, only
- * the running time in that state counts, and there is no waiting time. Ids are in the
- * snapshot's symbols. See window.h for its use. */
+ * A task with several waiters is under one of them. In a mode other than wall, only the running
+ * time in that state counts, and there is no waiting time. Ids are in the snapshot's symbols. */
 #pragma once
 
-#include "analysis/stack_tree.h"
-#include "analysis/window.h"
-
-typedef struct {
-    int32_t pid;
-    ThreadId tid;
-    const char *thread_name;
-    int64_t loop_ns;     /* how long the thread ran a loop */
-    int64_t busy_ns;     /* of that, in tasks and callbacks */
-    int64_t callback_ns; /* of that, in no task */
-    uint32_t task_count;
-} LoopRow;
+#include "analysis/growth.h"
+#include "analysis/loops.h"
+#include "analysis/task_times.h"
 
 typedef struct {
     uint64_t key; /* stable */
@@ -31,11 +20,11 @@ typedef struct {
     bool unlisted;
     bool running, deadlocked, degraded; /* any member, at the census */
     bool growing;                       /* the number of such tasks has only risen of late */
-    int32_t pid;
-    ThreadId tid; /* of its loop; 0 when unknown */
-    TaskId task;  /* when it is one task */
-    FunctionId coroutine;
-    StackId stack;         /* where most of its members wait; when unlisted, where one ran */
+    ProcessKey process;
+    ThreadId tid;                  /* of its loop; 0 when unknown */
+    TaskId task;                   /* when it is one task */
+    FunctionId coroutine, handler; /* as in a TaskCode */
+    StackId stack;         /* where most of its members wait; when unlisted, where most time went */
     FrameId waits_at;      /* the line of that stack to show, or 0 */
     uint32_t waiter_count; /* the most that a member has */
     /* Summed over the members, within the window, without their children. Never add the two. */
@@ -44,22 +33,18 @@ typedef struct {
     int64_t age_ns;    /* at least this: since a census first saw the oldest member */
 } TaskRow;
 
-typedef struct TaskSums TaskSums;
-
+/* A zeroed one is empty. */
 typedef struct {
-    VEC(TaskRow) rows;  /* each before its children; siblings busiest first, then most numerous */
-    VEC(LoopRow) loops; /* by process and thread */
-    uint32_t task_count;
-    int64_t census_age_ns; /* of the oldest census shown, at the window's end; negative: none */
-    bool partial;          /* a census left tasks out */
-    TaskSums *sums;
+    VEC(TaskRow) rows; /* each before its children; siblings busiest first, then most numerous */
+
+    SET(uint64_t) unfolded; /* rows' keys */
+    Symbols *symbols;       /* an owned reference: that of the next two */
+    TaskGroups groups;
+    TaskGrowth growth;
 } TaskTree;
 
-void task_tree_update(TaskTree *tree, const Snapshot *snapshot, const LensOptions *options);
-
-/* Only `loops`, `task_count`, `census_age_ns` and `partial`: cheap enough for the header. The rows
- * are then not to be read. */
-void task_tree_update_loops(TaskTree *tree, const Snapshot *snapshot, const LensOptions *options);
+/* From two statistics of one snapshot and window. The rows hold for as long as those do. */
+void task_tree_update(TaskTree *tree, const Loops *loops, const TaskTimes *times);
 
 /* Unfolds or folds the group with that key, from the next update on. */
 void task_tree_toggle(TaskTree *tree, uint64_t key);

@@ -2,29 +2,15 @@
 
 #include <string.h>
 
+#include "analysis/waits.h"
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/map.h"
 
 #define LONGEST_TIMELINE_NS (20 * NS_PER_S)
 
 typedef struct {
-    ThreadRow row; /* it owns its name */
-    int64_t count; /* of samples */
-    int64_t named_ns;
-} Sum;
-
-typedef struct {
-    int64_t sampled_ns, busy_ns, wants_gil_ns, gc_ns;
+    int64_t sampled_ns, busy_ns, wants_gil_ns, waits_cpu_ns, gc_ns;
 } CellTimes;
-
-struct ThreadSums {
-    Window window;
-    Lens *lens;
-    VEC(Sum) sums;
-    Map index_of;            /* by key: an index, plus 1 */
-    VEC(uint32_t) of_thread; /* likewise, by a thread's index in the segment being read */
-};
 
 void state_times_add(StateTimes *times, States states, int64_t weight_ns)
 {
@@ -33,84 +19,73 @@ void state_times_add(StateTimes *times, States states, int64_t weight_ns)
         times->state_ns[__builtin_ctz(bits)] += weight_ns;
 }
 
-static uint64_t key_of(const Segment *segment, const Thread *thread)
+static ThreadSumKey key_of(const Segment *segment, const Thread *thread)
 {
-    return hash_word(thread->tid, pair_key((uint32_t)segment->process.pid, thread->interpreter));
+    return (ThreadSumKey){process_key(&segment->process), thread->tid, thread->interpreter};
 }
 
-static uint32_t enrol(ThreadSums *sums, const Segment *segment, const Thread *thread)
+static uint32_t find_sum(ThreadTable *table, const Segment *segment, const Samples *samples)
 {
-    uint64_t key = key_of(segment, thread);
-    uint64_t *known = map_slot(&sums->index_of, key);
-    if (!*known) {
-        vec_push(&sums->sums, (Sum){.row = {.key = key,
-                                            .pid = segment->process.pid,
-                                            .tid = thread->tid,
-                                            .interpreter = thread->interpreter,
-                                            .name = alloc_string(""),
-                                            .task_name = ""}});
-        *known = sums->sums.count;
-    }
-    Sum *sum = &sums->sums.items[*known - 1];
-    const char *name = segment_text(segment, thread->name);
-    if (*name && segment->end_ns >= sum->named_ns) {
+    uint32_t number = map_number(&table->sums, key_of(segment, samples->thread));
+    ThreadSum *sum = &table->sums.items[number].value;
+    if (*samples->thread_name && segment->end_ns >= sum->named_ns) {
         sum->named_ns = segment->end_ns;
-        if (strcmp(name, sum->row.name) != 0) {
-            free((char *)sum->row.name);
-            sum->row.name = alloc_string(name);
+        if (!sum->name || strcmp(samples->thread_name, sum->name) != 0) {
+            free(sum->name);
+            sum->name = alloc_string(samples->thread_name);
         }
     }
-    sum->row.is_main |= thread->is_main;
-    sum->row.times.known |= segment->capture.known_states;
-    return (uint32_t)*known;
+    sum->is_main |= samples->thread->is_main;
+    sum->times.known |= segment->capture.known_states;
+    return number;
 }
 
-static void enter(ThreadSums *sums, const Slice *slice)
+static void begin_segment(ThreadTable *table, const Segment *segment)
 {
-    slice_enter(slice, sums->lens);
-    sums->of_thread.count = 0;
-    vec_extend(&sums->of_thread, slice->segment->threads.count);
+    table->sum_of_thread.count = 0;
+    while (table->sum_of_thread.count < segment->threads.count)
+        vec_push(&table->sum_of_thread, NO_INDEX);
 }
 
-static size_t index_of(ThreadSums *sums, const Segment *segment, const Samples *samples)
+static uint32_t sum_of(ThreadTable *table, const Segment *segment, const Samples *samples)
 {
-    uint32_t *known = &sums->of_thread.items[samples->thread - segment->threads.items];
-    if (!*known)
-        *known = enrol(sums, segment, samples->thread);
-    return *known - 1;
+    uint32_t *known = &table->sum_of_thread.items[samples->thread - segment->threads.items];
+    if (*known == NO_INDEX)
+        *known = find_sum(table, segment, samples);
+    return *known;
 }
 
-static void count_slice(void *context, const Slice *slice, int sign)
+static void count_slice(void *self, const Slice *slice, int sign)
 {
-    ThreadSums *sums = context;
-    enter(sums, slice);
-    for (Samples samples; lens_next(sums->lens, &samples);) {
-        size_t index = index_of(sums, slice->segment, &samples);
-        Sum *sum = &sums->sums.items[index];
-        state_times_add(&sum->row.times, samples.states, sign * samples.weight_ns);
-        sum->count += sign * (int64_t)samples.count;
+    ThreadTable *table = self;
+    begin_segment(table, slice->segment);
+    for (Samples samples; lens_next(table->window.lens, &samples);) {
+        uint32_t number = sum_of(table, slice->segment, &samples);
+        ThreadSum *sum = &table->sums.items[number].value;
+        state_times_add(&sum->times, samples.states, sign * samples.weight_ns);
+        sum->sample_count += sign * (int64_t)samples.count;
     }
 }
 
-/* Leaves a row for each sum, at the same index. */
 static void make_rows(ThreadTable *table)
 {
-    ThreadSums *sums = table->sums;
+    for (size_t at = table->sums.count; at--;)
+        if (table->sums.items[at].value.sample_count == 0) {
+            free(table->sums.items[at].value.name);
+            map_remove(&table->sums, table->sums.items[at].key);
+        }
     table->rows.count = 0;
-    for (size_t at = 0; at < sums->sums.count; at++) {
-        Sum *sum = &sums->sums.items[at];
-        if (sum->count == 0) {
-            map_remove(&sums->index_of, sum->row.key);
-            free((char *)sum->row.name);
-            continue;
-        }
-        if (at != table->rows.count) {
-            sums->sums.items[table->rows.count] = *sum;
-            *map_slot(&sums->index_of, sum->row.key) = table->rows.count + 1;
-        }
-        vec_push(&table->rows, sum->row);
+    for (size_t at = 0; at < table->sums.count; at++) {
+        ThreadSumKey key = table->sums.items[at].key;
+        const ThreadSum *sum = &table->sums.items[at].value;
+        vec_push(&table->rows, (ThreadRow){.key = hash_bytes(0, &key, sizeof key),
+                                           .process = key.process,
+                                           .tid = key.tid,
+                                           .interpreter = key.interpreter,
+                                           .is_main = sum->is_main,
+                                           .times = sum->times,
+                                           .task_name = ""});
     }
-    sums->sums.count = table->rows.count;
 }
 
 static void spread(CellTimes *cells, const Samples *samples, States busy, int64_t start_ns,
@@ -125,6 +100,7 @@ static void spread(CellTimes *cells, const Samples *samples, States busy, int64_
         cells[cell].sampled_ns += weight_ns;
         cells[cell].busy_ns += samples->states & busy ? weight_ns : 0;
         cells[cell].wants_gil_ns += samples->states & STATE_WANTS_GIL ? weight_ns : 0;
+        cells[cell].waits_cpu_ns += samples->states & STATE_WAITS_CPU ? weight_ns : 0;
         cells[cell].gc_ns += samples->states & STATE_GC ? weight_ns : 0;
         done += count;
     }
@@ -140,13 +116,13 @@ static TimelineCell cell_of(const CellTimes *times)
     return (TimelineCell){.sampled = times->sampled_ns > 0,
                           .busy = percent(times->busy_ns, times->sampled_ns),
                           .wants_gil = percent(times->wants_gil_ns, times->sampled_ns),
+                          .waits_cpu = percent(times->waits_cpu_ns, times->sampled_ns),
                           .gc = percent(times->gc_ns, times->sampled_ns)};
 }
 
 static void read_timelines(ThreadTable *table)
 {
-    ThreadSums *sums = table->sums;
-    const Window *window = &sums->window;
+    const Window *window = &table->window;
     table->timeline_ns = MIN(window->end_ns - window->start_ns, LONGEST_TIMELINE_NS);
     int64_t start_ns = window->end_ns - table->timeline_ns;
     int64_t cell_ns = MAX((table->timeline_ns + TIMELINE_CELLS - 1) / TIMELINE_CELLS, 1);
@@ -158,13 +134,13 @@ static void read_timelines(ThreadTable *table)
         Slice slice;
         if (!slice_of(window->slices.items[at].segment, &options, &slice))
             continue;
-        enter(sums, &slice);
+        slice_enter(&slice, window->lens);
+        begin_segment(table, slice.segment);
         States busy = busy_state(&slice.segment->capture);
-        for (Samples samples; lens_next(sums->lens, &samples);) {
-            size_t index = index_of(sums, slice.segment, &samples);
+        for (Samples samples; lens_next(window->lens, &samples);) {
+            size_t index = sum_of(table, slice.segment, &samples);
             spread(&cells[index * TIMELINE_CELLS], &samples, busy, start_ns, cell_ns);
             ThreadRow *row = &table->rows.items[index];
-            row->name = sums->sums.items[index].row.name;
             row->stack = samples.stack;
             row->states = samples.states;
             row->task_name = samples.task_name;
@@ -175,51 +151,59 @@ static void read_timelines(ThreadTable *table)
     free(cells);
 }
 
-static void mark_alive(ThreadTable *table)
+static void mark_alive(ThreadTable *table, const ProcessEnd *end)
 {
-    ProcessEnds ends = window_ends(&table->sums->window);
-    for (size_t process = 0; process < ends.count; process++) {
-        const ProcessEnd *end = &ends.items[process];
-        for (size_t at = 0; end->present && end->ticked && at < end->ticked->runs.count; at++) {
-            const Run *run = &end->ticked->runs.items[at];
-            if (!run_covers(run, end->last_tick))
-                continue;
-            uint64_t key = key_of(end->ticked, &end->ticked->threads.items[run->thread]);
-            const uint64_t *known = map_find(&table->sums->index_of, key);
-            if (known)
-                table->rows.items[*known - 1].alive = true;
+    Lens *lens = table->window.lens;
+    if (!end->present || !end->ticked || !tick_enter(end->ticked, end->last_tick, lens))
+        return;
+    begin_segment(table, end->ticked);
+    for (Samples samples; lens_next(lens, &samples);) {
+        uint32_t number = sum_of(table, end->ticked, &samples);
+        if (number >= table->rows.count)
+            continue;
+        ThreadRow *row = &table->rows.items[number];
+        row->alive = true;
+        row->end = end;
+    }
+    WaitingList waiting = {0};
+    waiting_list_threads(end, &waiting);
+    for (size_t at = 0; at < waiting.count; at++) {
+        uint32_t number = table->sum_of_thread.items[waiting.items[at].index];
+        if (number < table->rows.count) {
+            table->rows.items[number].wait = waiting.items[at].part.wait;
+            table->rows.items[number].waited_ns = waiting.items[at].waited_ns;
         }
     }
-    vec_done(&ends);
+    vec_done(&waiting);
 }
 
-void threads_update(ThreadTable *table, const Snapshot *snapshot, const LensOptions *options)
+static void finish(void *self)
 {
-    LensOptions plain = options_for_threads(options);
-    if (!table->sums || window_is_stale(&table->sums->window, snapshot, &plain)) {
-        threads_done(table);
-        table->sums = alloc_zeroed(1, sizeof *table->sums);
-        table->sums->lens = lens_new(snapshot->symbols, &plain);
-    }
-    window_move(&table->sums->window, snapshot, &plain, count_slice, table->sums);
+    ThreadTable *table = self;
     make_rows(table);
     read_timelines(table);
-    mark_alive(table);
+    for (size_t at = 0; at < table->window.ends.count; at++)
+        mark_alive(table, &table->window.ends.items[at]);
+    for (size_t at = 0; at < table->rows.count; at++) {
+        const char *name = table->sums.items[at].value.name;
+        table->rows.items[at].name = name ? name : "";
+    }
 }
 
-void threads_done(ThreadTable *table)
+static void clear(void *self)
 {
-    ThreadSums *sums = table->sums;
-    if (sums) {
-        for (size_t at = 0; at < sums->sums.count; at++)
-            free((char *)sums->sums.items[at].row.name);
-        window_done(&sums->window);
-        lens_free(sums->lens);
-        vec_done(&sums->sums);
-        vec_done(&sums->of_thread);
-        map_done(&sums->index_of);
-        free(sums);
-    }
+    ThreadTable *table = self;
+    for (size_t at = 0; at < table->sums.count; at++)
+        free(table->sums.items[at].value.name);
+    map_done(&table->sums);
+    vec_done(&table->sum_of_thread);
     vec_done(&table->rows);
-    table->sums = NULL;
 }
+
+const StatisticType THREADS_STATISTIC = {
+    .size_bytes = sizeof(ThreadTable),
+    .narrow = options_for_threads,
+    .count = count_slice,
+    .finish = finish,
+    .clear = clear,
+};

@@ -1,10 +1,11 @@
-/* Each thread's time by state over a window, whatever the mode. See window.h for its use. */
+/* Each thread's time by state over a window, whatever the mode. */
 #pragma once
 
 #include "analysis/stack_tree.h"
-#include "analysis/window.h"
+#include "analysis/statistic.h"
+#include "base/map.h"
 
-enum { STATE_BITS = 8, TIMELINE_CELLS = 20 };
+enum { STATE_BITS = 8 * sizeof(States), TIMELINE_CELLS = 20 };
 
 typedef struct {
     int64_t sampled_ns;
@@ -29,12 +30,12 @@ void state_times_add(StateTimes *times, States states, int64_t weight_ns);
 typedef struct {
     bool sampled;
     uint8_t busy; /* on a CPU; where that is unknown, holding the GIL */
-    uint8_t wants_gil, gc;
+    uint8_t wants_gil, waits_cpu, gc;
 } TimelineCell;
 
 typedef struct {
     uint64_t key; /* stable */
-    int32_t pid;
+    ProcessKey process;
     ThreadId tid;
     uint32_t interpreter;
     const char *name; /* "" when it has none */
@@ -46,15 +47,33 @@ typedef struct {
     StackId stack; /* in the snapshot's symbols */
     States states;
     const char *task_name; /* "" when no task ran */
+    /* While it is alive. */
+    WaitId wait;
+    int64_t waited_ns;     /* at least */
+    const ProcessEnd *end; /* of its process, for the name of the wait's holder */
 } ThreadRow;
 
-typedef struct ThreadSums ThreadSums;
+typedef struct MAP_KEY {
+    ProcessKey process;
+    ThreadId tid;
+    uint32_t interpreter;
+} ThreadSumKey;
 
 typedef struct {
-    VEC(ThreadRow) rows; /* in no order; the caller may reorder them */
+    StateTimes times;
+    int64_t sample_count;
+    char *name; /* owned, or NULL */
+    int64_t named_ns;
+    bool is_main;
+} ThreadSum;
+
+typedef struct {
+    Window window;
+    VEC(ThreadRow) rows; /* in no order */
     int64_t timeline_ns; /* the timelines show this much of the window's end: 20 s at most */
-    ThreadSums *sums;
+
+    MAP(ThreadSumKey, ThreadSum) sums; /* in the order of the rows */
+    VEC(uint32_t) sum_of_thread; /* by a thread's index in the segment being read; or NO_INDEX */
 } ThreadTable;
 
-void threads_update(ThreadTable *table, const Snapshot *snapshot, const LensOptions *options);
-void threads_done(ThreadTable *table);
+extern const StatisticType THREADS_STATISTIC;

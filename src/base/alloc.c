@@ -26,6 +26,11 @@ void alloc_prepare(void)
     reserve = malloc(RESERVE_BYTES);
 }
 
+void alloc_return_free_pages(void)
+{
+    malloc_trim(0);
+}
+
 bool alloc_ran_short(void)
 {
     return ran_short;

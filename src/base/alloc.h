@@ -16,6 +16,9 @@ char *alloc_format(const char *format, ...) __attribute__((returns_nonnull, form
 /* Tunes the heap and sets the reserve aside. Call it once, before any thread starts. */
 void alloc_prepare(void);
 
+/* Gives the system the pages that hold nothing, which each thread's heap would otherwise keep. */
+void alloc_return_free_pages(void);
+
 /* Whether the reserve was needed: time to stop sampling. */
 bool alloc_ran_short(void);
 

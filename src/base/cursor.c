@@ -47,7 +47,7 @@ uint64_t cursor_u64(Cursor *cursor)
     return fixed(cursor, 8);
 }
 
-uint64_t cursor_varint(Cursor *cursor)
+uint64_t cursor_long_varint(Cursor *cursor)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->left; shift += 7) {
@@ -59,10 +59,4 @@ uint64_t cursor_varint(Cursor *cursor)
     }
     cursor_fail(cursor);
     return 0;
-}
-
-int64_t cursor_zigzag(Cursor *cursor)
-{
-    uint64_t value = cursor_varint(cursor);
-    return (int64_t)(value >> 1 ^ (0 - (value & 1)));
 }

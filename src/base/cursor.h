@@ -21,6 +21,20 @@ const void *cursor_bytes(Cursor *cursor, size_t size_bytes); /* NULL on failure 
 uint8_t cursor_u8(Cursor *cursor);
 uint32_t cursor_u32(Cursor *cursor); /* little-endian */
 uint64_t cursor_u64(Cursor *cursor);
-uint64_t cursor_varint(Cursor *cursor); /* LEB128 */
-int64_t cursor_zigzag(Cursor *cursor);
 void cursor_fail(Cursor *cursor);
+uint64_t cursor_long_varint(Cursor *cursor);
+
+/* LEB128. Most are one byte. */
+static inline uint64_t cursor_varint(Cursor *cursor)
+{
+    if (!cursor->left || *cursor->at >= 0x80)
+        return cursor_long_varint(cursor);
+    cursor->left--;
+    return *cursor->at++;
+}
+
+static inline int64_t cursor_zigzag(Cursor *cursor)
+{
+    uint64_t value = cursor_varint(cursor);
+    return (int64_t)(value >> 1 ^ (0 - (value & 1)));
+}

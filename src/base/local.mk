@@ -13,6 +13,8 @@ libtachyon_a_SOURCES += \
 	src/base/map.h \
 	src/base/ring.c \
 	src/base/ring.h \
+	src/base/secrets.c \
+	src/base/secrets.h \
 	src/base/temporary.c \
 	src/base/temporary.h \
 	src/base/text.c \

@@ -82,12 +82,30 @@ static void add_escaped(Buffer *out, const char *bytes, size_t size_bytes, const
 
 void text_add_clean(Buffer *out, const char *bytes, size_t size_bytes)
 {
-    add_escaped(out, bytes, size_bytes, NULL);
+    size_t plain = 0;
+    while (plain < size_bytes && (int8_t)bytes[plain] > 0)
+        plain++;
+    buffer_add(out, bytes, plain);
+    if (plain < size_bytes)
+        add_escaped(out, bytes + plain, size_bytes - plain, NULL);
 }
 
 void text_add_printable(Buffer *out, const char *text, const char *also)
 {
     add_escaped(out, text, strlen(text), also);
+}
+
+void text_copy_clean(char *to, size_t size_bytes, const char *text)
+{
+    Buffer clean = {0};
+    text_add_clean(&clean, text, strlen(text));
+    const char *bytes = buffer_text(&clean);
+    size_t length = MIN(clean.count, size_bytes - 1);
+    while (length && (bytes[length] & 0xC0) == 0x80)
+        length--;
+    memcpy(to, bytes, length);
+    to[length] = '\0';
+    vec_done(&clean);
 }
 
 const char *text_basename(const char *path)
@@ -106,6 +124,18 @@ Figure text_count(uint64_t count)
             figure.text[to++] = ',';
         figure.text[to++] = digits[from];
     }
+    return figure;
+}
+
+Figure text_bytes(uint64_t size_bytes)
+{
+    static const char *const UNITS[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+    double size = (double)size_bytes;
+    size_t unit = 0;
+    for (; size >= 999.5; unit++)
+        size /= 1024;
+    Figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*f %s", unit && size < 9.95, size, UNITS[unit]);
     return figure;
 }
 

@@ -15,6 +15,9 @@ void text_add_character(Buffer *out, uint32_t character);
 /* Adds any bytes as clean text. A byte that is not UTF-8 becomes \xNN. */
 void text_add_clean(Buffer *out, const char *bytes, size_t size_bytes);
 
+/* The same into an array, cut between characters if it does not fit. */
+void text_copy_clean(char *to, size_t size_bytes, const char *text);
+
 /* Adds any string, with control, line-breaking and direction-changing characters, and the ASCII
  * ones in `also`, spelled \xNN or \uNNNN. */
 void text_add_printable(Buffer *out, const char *text, const char *also);
@@ -30,4 +33,5 @@ typedef struct {
 } Figure;
 
 Figure text_count(uint64_t count);       /* 10,000 */
+Figure text_bytes(uint64_t size_bytes);  /* 512 B, 1.5 MB, 71 MB: a kB is 1,024 B */
 Figure text_duration(int64_t length_ns); /* 250 us, 120 ms, 1.5 s, 3m05s, 2h10m */

@@ -37,11 +37,13 @@ int command_attach(const Options *options)
     if (!pid)
         return status;
     Error error;
-    if (!target_check_screen(options, &error) || !closing_check(options, &error))
+    if (!target_check_screen(options, &error))
         return say_failure(&error);
     Session *session = session_open(&options->plan, pid, false, &error);
-    if (!session)
+    if (!session || !closing_check(options, session, &error)) {
+        session_free(session);
         return say_failure(&error);
+    }
     if (note.text[0])
         say("%s", note.text);
     session_set_notice(session, note.text);

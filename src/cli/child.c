@@ -13,7 +13,7 @@
 
 #include "target/family.h"
 
-enum { TERMINATE_PATIENCE_MS = 2000, WITNESS_PATIENCE_MS = 1000 };
+enum { PROBE_PATIENCE_MS = 1000 };
 
 /* Each side gets its end of a new socket in `*fd`. */
 static pid_t fork_with_socket(int *fd)
@@ -60,11 +60,11 @@ static _Noreturn void become_program(int gate_fd, char *const *command, int term
 }
 
 /* A signal does not say whether it was sent to us alone or to our whole process group, program
- * included. The witness is a member of the group that nobody signals alone: it answers whether it
+ * included. The probe is a member of the group that nobody signals alone: it answers whether it
  * has that signal pending too. */
-static _Noreturn void bear_witness(int fd)
+static _Noreturn void answer_about_signals(int fd)
 {
-    prctl(PR_SET_NAME, "signal-witness");
+    prctl(PR_SET_NAME, "signal-probe");
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (stream != fd)
             close(stream);
@@ -77,23 +77,23 @@ static _Noreturn void bear_witness(int fd)
     _exit(EXIT_SUCCESS);
 }
 
-static void start_witness(Child *child)
+static void start_group_probe(Child *child)
 {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    child->witness = fork_with_socket(&child->witness_fd);
-    if (child->witness == 0) {
+    child->group_probe = fork_with_socket(&child->group_probe_fd);
+    if (child->group_probe == 0) {
         close(child->gate_fd);
-        bear_witness(child->witness_fd);
+        answer_about_signals(child->group_probe_fd);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
 bool child_fork(Child *child, char *const *command, int terminal_fd, Error *error)
 {
-    *child = (Child){.gate_fd = -1, .witness_fd = -1, .has_own_session = terminal_fd >= 0};
+    *child = (Child){.gate_fd = -1, .group_probe_fd = -1, .has_own_session = terminal_fd >= 0};
     child->pid = fork_with_socket(&child->gate_fd);
     if (child->pid == 0)
         become_program(child->gate_fd, command, terminal_fd);
@@ -107,7 +107,7 @@ bool child_fork(Child *child, char *const *command, int terminal_fd, Error *erro
         return false;
     }
     if (!child->has_own_session)
-        start_witness(child);
+        start_group_probe(child);
     return true;
 }
 
@@ -119,50 +119,76 @@ int child_release(Child *child)
 
 void child_forward(Child *child, int number)
 {
-    bool went_to_group = child->witness > 0 && send_number(child->witness_fd, number) &&
-                         is_readable(child->witness_fd, WITNESS_PATIENCE_MS) &&
-                         receive_number(child->witness_fd);
+    bool went_to_group = child->group_probe > 0 && send_number(child->group_probe_fd, number) &&
+                         is_readable(child->group_probe_fd, PROBE_PATIENCE_MS) &&
+                         receive_number(child->group_probe_fd);
     if (!went_to_group)
         kill(child->pid, number);
 }
 
-bool child_has_exited(const Child *child, int patience_ms)
+bool child_has_exited(const Child *child)
 {
-    return is_readable(child->exited_fd, patience_ms);
+    return is_readable(child->exited_fd, 0);
+}
+
+static void note_ending(Child *child, pid_t pid)
+{
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (fd >= 0)
+        vec_push(&child->ending, (EndingProcess){pid, fd});
 }
 
 /* As a terminal would, this reaches the Python behind a wrapper, and its workers. Where the process
- * group is ours too, it may hold others, so only descendants are signalled. */
-static void signal_program(const Child *child, int number)
+ * group is ours too, it may hold others, so only descendants are taken. */
+static void note_family(Child *child)
 {
-    if (child->has_own_session) {
-        kill(-child->pid, number);
-        return;
-    }
-    Relatives descendants = family_descendants(child->pid);
+    Relatives others = child->has_own_session ? family_everyone() : family_descendants(child->pid);
     pid_t group = getpgid(child->pid);
-    kill(child->pid, number);
-    for (size_t at = 0; at < descendants.count; at++)
-        if (getpgid(descendants.items[at].pid) == group)
-            kill(descendants.items[at].pid, number);
-    vec_done(&descendants);
+    note_ending(child, child->pid);
+    for (size_t at = 0; at < others.count; at++)
+        if (others.items[at].pid != child->pid && getpgid(others.items[at].pid) == group)
+            note_ending(child, others.items[at].pid);
+    vec_done(&others);
 }
 
-void child_terminate(Child *child)
+static void signal_family(const Child *child, int number)
 {
-    signal_program(child, SIGTERM);
-    if (!child_has_exited(child, TERMINATE_PATIENCE_MS))
-        signal_program(child, SIGKILL);
+    for (size_t at = 0; at < child->ending.count; at++)
+        syscall(SYS_pidfd_send_signal, child->ending.items[at].exited_fd, number, NULL, 0);
+}
+
+void child_ask_to_end(Child *child)
+{
+    note_family(child);
+    signal_family(child, SIGTERM);
+    signal_family(child, SIGCONT);
+}
+
+const EndingProcess *child_still_ending(const Child *child)
+{
+    for (size_t at = 0; at < child->ending.count; at++)
+        if (!is_readable(child->ending.items[at].exited_fd, 0))
+            return &child->ending.items[at];
+    return NULL;
+}
+
+void child_kill(Child *child)
+{
+    note_family(child);
+    signal_family(child, SIGKILL);
 }
 
 int child_reap(Child *child)
 {
     close(child->gate_fd);
-    if (child->witness > 0) {
-        kill(child->witness, SIGKILL);
-        waitpid(child->witness, NULL, 0);
-        close(child->witness_fd);
+    if (child->group_probe > 0) {
+        kill(child->group_probe, SIGKILL);
+        waitpid(child->group_probe, NULL, 0);
+        close(child->group_probe_fd);
     }
+    for (size_t at = 0; at < child->ending.count; at++)
+        close(child->ending.items[at].exited_fd);
+    vec_done(&child->ending);
     int status = W_EXITCODE(EXIT_FAILURE, 0);
     while (waitpid(child->pid, &status, 0) < 0 && errno == EINTR)
         continue;

@@ -4,14 +4,21 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/vec.h"
+
+typedef struct {
+    pid_t pid;
+    int exited_fd;
+} EndingProcess;
 
 typedef struct {
     pid_t pid;
     int exited_fd; /* readable once it has exited */
     int gate_fd;
     bool has_own_session;
-    pid_t witness; /* see child_forward() */
-    int witness_fd;
+    pid_t group_probe; /* see child_forward() */
+    int group_probe_fd;
+    VEC(EndingProcess) ending;
 } Child;
 
 /* Forks, and holds the child until child_release(), so that its PID is known before anything has
@@ -25,10 +32,14 @@ int child_release(Child *child);
 /* Passes on a signal that we received, unless the program received it too. */
 void child_forward(Child *child, int number);
 
-/* Asks it to end, and kills it if it has not done so soon. */
-void child_terminate(Child *child);
+/* Sends SIGTERM to the program and to those of its descendants that share its process group. */
+void child_ask_to_end(Child *child);
 
-bool child_has_exited(const Child *child, int patience_ms);
+/* One of those that has not ended yet, or NULL. A wrapper may end long before its Python does. */
+const EndingProcess *child_still_ending(const Child *child);
+void child_kill(Child *child);
+
+bool child_has_exited(const Child *child);
 
 /* Waits, and returns its wait status. One that was never released ends without running. */
 int child_reap(Child *child);

@@ -8,14 +8,18 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/collisions.h"
+#include "cli/heap_report.h"
 #include "cli/say.h"
 #include "cli/stats.h"
+#include "model/origin.h"
 
-enum { FINDINGS_SHOWN = 10 };
+enum { FINDINGS_SHOWN = 10, EPISODES_SHOWN = 100 };
 
-bool closing_check(const Options *options, Error *error)
+bool closing_check(const Options *options, const Session *session, Error *error)
 {
-    return !options->stats_path || stats_check(options->stats_path, error);
+    return collisions_check(options, session_output_path(session), error) &&
+           (!options->stats_path || stats_check(options->stats_path, error));
 }
 
 static void say_capture(const Report *report)
@@ -29,6 +33,15 @@ static void say_capture(const Report *report)
     say("capture: %s (%s)%s", CAPTURE_NAMES[report->capture.method], report->capture.reason,
         buffer_text(&others));
     vec_done(&others);
+}
+
+void closing_say_native_remedy(const Report *report)
+{
+    Capture method = report->capture.method;
+    if (report->counters.of[COUNTER_NO_REGISTERS] && method != CAPTURE_KERNEL &&
+        method != CAPTURE_STOP)
+        say("native frames of a running thread need --capture kernel, as root, or --capture stop, "
+            "which pauses it");
 }
 
 static void say_summary(const Report *report)
@@ -51,14 +64,19 @@ static void say_summary(const Report *report)
         if (COUNTER_INFO[counter].is_loss && report->counters.of[counter])
             say("%s: %s", COUNTER_INFO[counter].words,
                 text_count(report->counters.of[counter]).text);
+    closing_say_native_remedy(report);
 }
 
-static void say_findings(const Findings *findings)
+static void say_findings(const Findings *findings, bool episodes)
 {
-    for (size_t at = 0; at < MIN(findings->list.count, FINDINGS_SHOWN); at++)
-        say("finding: %s", findings->list.items[at].sentence);
-    if (findings->list.count > FINDINGS_SHOWN)
-        say("and %zu more findings, which --stats lists", findings->list.count - FINDINGS_SHOWN);
+    const char *word = episodes ? "episode" : "finding";
+    size_t limit = episodes ? EPISODES_SHOWN : FINDINGS_SHOWN;
+    size_t count = 0;
+    for (size_t at = 0; at < findings->list.count; at++)
+        if (findings->list.items[at].is_episode == episodes && ++count <= limit)
+            say("%s: %s", word, findings->list.items[at].sentence);
+    if (count > limit)
+        say("and %zu more %ss, which --stats lists", count - limit, word);
 }
 
 static void open_in_browser(const Delivery *written)
@@ -114,19 +132,24 @@ static void say_written(const Options *options, const Delivery *written)
 static bool summarise(const Options *options, Session *session, Error *error)
 {
     bool was_sampling = options->command != COMMAND_REPLAY;
-    if (!was_sampling && !options->stats_path)
-        return true;
-    Report report = session_report(session);
-    Findings findings = {0};
-    if (was_sampling) {
-        Snapshot snapshot = session_snapshot(session);
-        findings_update(&findings, &snapshot, &(LensOptions){0});
-        snapshot_done(&snapshot);
+    Report report = was_sampling || options->stats_path ? session_report(session) : (Report){0};
+    Findings findings = session_findings(session);
+    bool wants_heap = options->plan.options.heap && !options->plan.order.heap_lines;
+    RunInventories inventories =
+        wants_heap || options->stats_path ? session_inventories(session) : (RunInventories){0};
+    if (wants_heap)
+        heap_report_print_run(&inventories, stderr);
+    if (was_sampling)
         say_summary(&report);
-        say_findings(&findings);
-    }
-    bool written =
-        !options->stats_path || stats_write(options->stats_path, &report, &findings, error);
+    say_findings(&findings, false);
+    say_findings(&findings, true);
+    if (origin_unmatched_own() && (options->plan.options.lens.own_code || options->plan.on_screen))
+        say("--own %s matched no file that was sampled: give a package's import name, or a path as "
+            "the target has it",
+            origin_unmatched_own());
+    bool written = !options->stats_path ||
+                   stats_write(options->stats_path, &report, &findings, &inventories, error);
+    run_inventories_done(&inventories);
     findings_done(&findings);
     return written;
 }
@@ -167,6 +190,8 @@ int closing_finish(const Options *options, Session *session)
         status = say_failure(&stats_error);
     if (written)
         say_written(options, written);
+    else if (keep_is_set(options->plan.keep) && is_whole)
+        say("wrote %s: open it with tachyon-top replay --live", options->plan.order.path);
     if (!is_whole)
         status = say_failure(&error);
     if (session_rescued_path(session))

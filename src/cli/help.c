@@ -15,7 +15,7 @@ static const struct {
     {COMMAND_RUN, "run -m MODULE [ARGS]", ""},
     {COMMAND_RUN, "run -- COMMAND [ARGS]", ""},
     {COMMAND_DUMP, "dump PID", "every thread's and task's stack, once"},
-    {COMMAND_REPLAY, "replay FILE", "convert a recording; --live browses it"},
+    {COMMAND_REPLAY, "replay FILE|FOLDER...", "convert recordings; --live browses them"},
 };
 
 static void print_wrapped(const char *text, int column, FILE *out)
@@ -43,7 +43,7 @@ static void print_option(const Option *option, FILE *out)
 
 void options_print_help(const Options *options, FILE *out)
 {
-    fputs("Shows what every thread and asyncio task of a running Python program is doing.\n\n"
+    fputs("Shows what every thread, task and greenlet of a running Python program is doing.\n\n"
           "Usage:\n",
           out);
     for (size_t at = 0; at < COUNT_OF(USAGES); at++)

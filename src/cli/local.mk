@@ -1,22 +1,30 @@
 bin_PROGRAMS += tachyon-top
-tachyon_top_LDADD = libtui.a libtachyon.a $(NCURSES_LIBS) $(ZSTD_LIBS) $(CJSON_LIBS) \
-	$(ELF_LIBS) $(ZLIB_LIBS) -lm
+tachyon_top_LDADD = libtui.a libtachyon.a $(NCURSES_LIBS) $(libraries)
 tachyon_top_SOURCES = \
 	src/cli/attach.c \
-	src/cli/backstage.c \
-	src/cli/backstage.h \
+	src/cli/captured_output.c \
+	src/cli/captured_output.h \
 	src/cli/child.c \
 	src/cli/child.h \
 	src/cli/closing.c \
 	src/cli/closing.h \
+	src/cli/collisions.c \
+	src/cli/collisions.h \
 	src/cli/commands.h \
 	src/cli/dump.c \
+	src/cli/dump/collect.c \
+	src/cli/dump/dump.h \
+	src/cli/dump/folding.c \
+	src/cli/dump/folding.h \
+	src/cli/dump/frames.c \
+	src/cli/dump/frames.h \
+	src/cli/dump/json.c \
+	src/cli/dump/print.h \
+	src/cli/dump/text.c \
+	src/cli/heap_report.c \
+	src/cli/heap_report.h \
 	src/cli/help.c \
 	src/cli/main.c \
-	src/cli/moment.c \
-	src/cli/moment.h \
-	src/cli/moment_json.c \
-	src/cli/moment_text.c \
 	src/cli/option_table.c \
 	src/cli/options.c \
 	src/cli/options.h \

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/say.h"
 #include "cli/signals.h"
+#include "native/resolver_process.h"
 #include "target/proc_text.h"
 
 static void *allocate_for_json(size_t size_bytes)
@@ -32,6 +33,8 @@ int main(int argc, char **argv)
         [COMMAND_DUMP] = command_dump,
         [COMMAND_REPLAY] = command_replay,
     };
+    if (argc == 1 && strcmp(argv[0], RESOLVER_PROCESS_NAME) == 0)
+        return resolver_process_main();
     occupy_closed_streams();
     alloc_prepare();
     cJSON_InitHooks(&(cJSON_Hooks){allocate_for_json, free});

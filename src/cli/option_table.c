@@ -1,8 +1,11 @@
 #include "cli/options.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "cli/values.h"
-#include "export/pstats.h"
+#include "export/pstats/table.h"
+#include "model/origin.h"
 
 const char *const COMMAND_NAMES[COMMAND_COUNT] = {"attach", "run", "dump", "replay"};
 
@@ -46,6 +49,21 @@ SETTER(set_history)
     return value_size(value, &options->plan.options.history_bytes, error);
 }
 
+SETTER(set_keep)
+{
+    return value_keep(value, &options->plan.keep, error);
+}
+
+SETTER(set_from)
+{
+    return time_spec_parse(value, &options->plan.from, error);
+}
+
+SETTER(set_to)
+{
+    return time_spec_parse(value, &options->plan.to, error);
+}
+
 SETTER(set_all_threads)
 {
     options->plan.options.lens.main_thread = false;
@@ -60,6 +78,17 @@ SETTER(set_mode)
     options->plan.options.lens.mode = (Mode)mode;
     options->plan.mode_given = true;
     return true;
+}
+
+SETTER(set_own)
+{
+    (void)options;
+    char *list = alloc_string(value);
+    bool has_one = false;
+    for (char *rest = list, *item; (item = strtok_r(rest, ",", &rest)); has_one = true)
+        origin_add_own(item + strspn(item, " "));
+    free(list);
+    return has_one || error_set(error, "give a folder, a file or a package's name");
 }
 
 static bool choose_capture(Options *options, Capture capture, Error *error)
@@ -126,6 +155,17 @@ SETTER(set_stats)
     return *value || error_set(error, "give a path, or - for standard output");
 }
 
+SETTER(set_pid)
+{
+    long number;
+    if (options->pid)
+        return error_set(error, "give one PID");
+    if (!value_integer(value, &number) || number <= 0 || number > INT32_MAX)
+        return error_set(error, "it is not a PID: give one process's number");
+    options->pid = (pid_t)number;
+    return true;
+}
+
 SETTER(set_python)
 {
     options->python = value;
@@ -164,6 +204,7 @@ SETTER(set_limit)
 static const Option BEFORE_FORMATS[] = {
     {"live", 0, NULL, WRITING, FLAG(plan.on_screen),
      "the live view; a format given too is written on quit", "What to watch"},
+    {"pid", 'p', "PID", READING & ~RUN, set_pid, 0, "the same as PID", NULL},
     {"module", 'm', NULL, RUN, FLAG(module), "run a module, as python -m does", NULL},
     {"python", 0, "PATH", RUN, set_python, 0, "the interpreter to run (default: python3)", NULL},
     {"subprocesses", 0, NULL, READING, FLAG(plan.options.subprocesses),
@@ -171,13 +212,16 @@ static const Option BEFORE_FORMATS[] = {
     {"all-threads", 'a', NULL, ALL, set_all_threads, 0, "every thread (the default)", NULL},
     {"main-thread", 0, NULL, ALL, FLAG(plan.options.lens.main_thread),
      "only the main thread", NULL},
+    {"from", 0, "TIME", 1 << COMMAND_REPLAY, set_from, 0,
+     "replay from 15s, -5m, 03:12 or 2026-12-29T03:12", NULL},
+    {"to", 0, "TIME", 1 << COMMAND_REPLAY, set_to, 0, "and up to that time", NULL},
 
     {"sampling-rate", 'r', "RATE", SAMPLING, set_rate, 0,
      "such as 500 or 10k (default: 1khz; live: 200)", "Sampling"},
     {"duration", 'd', "SECONDS", SAMPLING, set_duration, 0,
      "stop after this long (default: at exit or Ctrl-C)", NULL},
     {"capture", 0, "METHOD", READING, set_capture, 0,
-     "auto (the default), preempt, passive or stop", NULL},
+     "auto (the default), kernel, preempt, passive or stop", NULL},
     {"blocking", 0, NULL, READING, set_blocking, 0, "--capture stop: pause threads with ptrace", NULL},
     {"nonblocking", 0, NULL, READING, set_nonblocking, 0,
      "--capture passive: read from another CPU", NULL},
@@ -188,11 +232,18 @@ static const Option BEFORE_FORMATS[] = {
 
     {"mode", 0, "MODE", WRITING, set_mode, 0,
      "wall (the default), cpu, gil or exception", "What the samples show"},
+    {"own-code", 0, NULL, WRITING, FLAG(plan.options.lens.own_code),
+     "charge libraries' time to your own lines", NULL},
+    {"own", 0, "PATH|PACKAGE", ALL, set_own, 0, "count this as your code too; may be repeated", NULL},
+    {"no-idle", 0, NULL, WRITING, FLAG(plan.options.lens.no_idle),
+     "leave out time spent waiting for work", NULL},
     {"async-aware", 0, NULL, ALL, FLAG(plan.async_given),
-     "stacks follow asyncio tasks and who awaits them", NULL},
+     "stacks follow tasks and who awaits them", NULL},
     {"async-mode", 0, "WHICH", ALL, set_async_mode, 0,
      "running tasks (the default) or all (dump's default)", NULL},
-    {"native", 0, NULL, READING, FLAG(plan.options.native), "mark C code with <native> frames", NULL},
+    {"native", 0, NULL, READING, FLAG(plan.options.native), "show C, C++, Rust and Cython frames too", NULL},
+    {"heap", 0, NULL, ALL, FLAG(plan.options.heap),
+     "count the heap's objects, and find what holds them", NULL},
     {"no-gc", 0, NULL, ALL, FLAG(plan.options.lens.hide_gc), "leave out <GC> frames", NULL},
     {"opcodes", 0, NULL, READING, FLAG(plan.options.opcodes),
      "note the instruction being run, and its columns", NULL},
@@ -202,6 +253,11 @@ static const Option AFTER_FORMATS[] = {
     {"output", 'o', "PATH", WRITING, set_output, 0,
      "- is standard output (default: FORMAT_PID.EXT)", "Output"},
     {"json", 0, NULL, DUMP, FLAG(json), "dump as JSON", NULL},
+    {"locals", 'l', NULL, DUMP, FLAG(locals), "dump each frame's arguments and locals", NULL},
+    {"unmasked", 0, NULL, READING, FLAG(plan.options.unmasked),
+     "show locals that look secret", NULL},
+    {"heap-lines", 0, NULL, WRITING, FLAG(plan.order.heap_lines),
+     "write the lines that took memory, not the samples", NULL},
     {"sort", 0, "KEY", WRITING, set_sort, 0,
      "the table's order: nsamples (the default), tottime, cumtime, sample-pct, cumul-pct, "
      "nsamples-cumul or name", NULL},
@@ -210,6 +266,10 @@ static const Option AFTER_FORMATS[] = {
      "no list of hot spots under the table", NULL},
     {"compression", 0, "KIND", WRITING, set_compression, 0,
      "of --binary: auto (the default), zstd or none", NULL},
+    {"keep", 0, "SIZE|TIME", SAMPLING, set_keep, 0,
+     "a rolling recording in the folder -o: the last 1G, 24h", NULL},
+    {"with-source", 0, NULL, WRITING, FLAG(plan.order.with_source),
+     "put the sampled source files in a recording", NULL},
     {"browser", 0, NULL, WRITING, FLAG(browser), "open an HTML result in a browser", NULL},
     {"realtime-stats", 0, NULL, SAMPLING, FLAG(realtime_stats),
      "print the rate reached while sampling", NULL},

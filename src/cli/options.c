@@ -24,19 +24,41 @@ typedef struct {
     bool *seen; /* by index in the table */
 } Parser;
 
+/* A letter may have two meanings, of which the command chooses one. */
+static const Option *find_option(const Parser *parser, int code)
+{
+    const Option *found = NULL;
+    for (size_t at = 0; code && at < parser->table.count; at++) {
+        const Option *option = &parser->table.items[at];
+        if ((code == FIRST_LONG_CODE + (int)at || code == option->letter) &&
+            (!found || option->commands >> parser->options->command & 1))
+            found = option;
+    }
+    return found;
+}
+
+static const char *list_letters(Parser *parser)
+{
+    parser->letters.count = 0;
+    buffer_add_text(&parser->letters, "-:"); /* operands come in order, and we word the errors */
+    for (size_t at = 0; at < parser->table.count; at++) {
+        const Option *option = &parser->table.items[at];
+        if (find_option(parser, option->letter) == option)
+            buffer_format(&parser->letters, "%c%s", option->letter, option->value ? ":" : "");
+    }
+    return buffer_text(&parser->letters);
+}
+
 static void parser_init(Parser *parser, Options *options)
 {
     *parser = (Parser){.options = options, .table = option_table()};
     parser->long_options = alloc_zeroed(parser->table.count + 1, sizeof *parser->long_options);
     parser->seen = alloc_zeroed(parser->table.count, sizeof *parser->seen);
-    buffer_add_text(&parser->letters, "-:"); /* operands come in order, and we word the errors */
     for (size_t at = 0; at < parser->table.count; at++) {
         const Option *option = &parser->table.items[at];
         parser->long_options[at] =
             (struct option){option->name, option->value ? required_argument : no_argument, NULL,
                             FIRST_LONG_CODE + (int)at};
-        if (option->letter)
-            buffer_format(&parser->letters, "%c%s", option->letter, option->value ? ":" : "");
     }
 }
 
@@ -46,14 +68,6 @@ static void parser_done(Parser *parser)
     vec_done(&parser->letters);
     free(parser->long_options);
     free(parser->seen);
-}
-
-static const Option *find_option(const Parser *parser, int code)
-{
-    for (size_t at = 0; code && at < parser->table.count; at++)
-        if (code == FIRST_LONG_CODE + (int)at || code == parser->table.items[at].letter)
-            return &parser->table.items[at];
-    return NULL;
 }
 
 static bool refuse_option(const Parser *parser, int code, const char *word, Error *error)
@@ -109,10 +123,13 @@ static bool take_pid(Options *options, const char *word, Error *error)
 
 static bool take_operand(Options *options, char **word, Error *error)
 {
-    if (options->operands)
-        return error_set(error, "unexpected '%.200s': give one %s", *word,
-                         options->command == COMMAND_REPLAY ? "recording" : "PID");
-    options->operands = word;
+    if ((options->operands || options->pid) && options->command != COMMAND_REPLAY)
+        return error_set(error, "unexpected '%.200s': give one PID", *word);
+    if (!options->operands)
+        options->operands = word;
+    /* The files are gathered over the options between them, which have been taken. */
+    if (options->command == COMMAND_REPLAY)
+        options->operands[options->file_count++] = *word;
     return options->command == COMMAND_RUN || options->command == COMMAND_REPLAY ||
            take_pid(options, *word, error);
 }
@@ -120,9 +137,9 @@ static bool take_operand(Options *options, char **word, Error *error)
 static bool take_words(Parser *parser, int argc, char **argv, Error *error)
 {
     Options *options = parser->options;
-    const char *letters = buffer_text(&parser->letters);
     optind = 0;
-    for (int code; (code = getopt_long(argc, argv, letters, parser->long_options, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, list_letters(parser), parser->long_options,
+                                       NULL)) != -1;) {
         char **word = &argv[optind - 1];
         if (code == '?' || code == ':')
             return refuse_option(parser, code, *word, error);
@@ -137,7 +154,23 @@ static bool take_words(Parser *parser, int argc, char **argv, Error *error)
          at++)
         if (!take_operand(options, &argv[at], error))
             return false;
+    if (options->file_count)
+        options->operands[options->file_count] = NULL;
     return true;
+}
+
+static bool check_keep(const SessionPlan *plan, Error *error)
+{
+    const Order *order = &plan->order;
+    if (!keep_is_set(plan->keep))
+        return true;
+    if (order->format && order->format != format_find("binary"))
+        return error_set(
+            error,
+            "--keep makes a recording, so it goes with --binary: replay its folder with --%s",
+            order->format->name);
+    return (order->path && strcmp(order->path, "-") != 0) ||
+           error_set(error, "--keep needs a folder: add -o FOLDER");
 }
 
 static bool check_usage(const Parser *parser, Error *error)
@@ -154,9 +187,14 @@ static bool check_usage(const Parser *parser, Error *error)
         if (parser->seen[at] && !(parser->table.items[at].commands >> options->command & 1))
             return error_set(error, "--%s does not apply to %s", parser->table.items[at].name,
                              options->command_given ? command : "the live view");
-    if (options->command_given && !options->operands)
+    const Format *format = options->plan.order.format;
+    if (options->plan.order.heap_lines && format && format != &FORMAT_FLAMEGRAPH &&
+        format != &FORMAT_PPROF && format != &FORMAT_COLLAPSED)
+        return error_set(error, "--heap-lines is written by --flamegraph, --pprof or --collapsed; "
+                                "a recording made with --heap can be replayed to those");
+    if (options->command_given && !options->operands && !options->pid)
         return error_set(error, "%s needs %s", command, NEEDS[options->command]);
-    return true;
+    return check_keep(&options->plan, error);
 }
 
 static void fill_defaults(Options *options)
@@ -166,11 +204,17 @@ static void fill_defaults(Options *options)
     plan->on_screen |= !options->command_given;
     if (!session->interval_ns)
         session->interval_ns = plan->on_screen ? LIVE_INTERVAL_NS : INTERVAL_NS;
+    plan->history_given = session->history_bytes;
+    if (keep_is_set(plan->keep))
+        plan->order.format = format_find("binary");
     if (!session->history_bytes)
         session->history_bytes =
             options->command == COMMAND_REPLAY ? REPLAY_HISTORY_BYTES : HISTORY_BYTES;
     if (plan->async_given && session->lens.async == ASYNC_OFF)
         session->lens.async = options->command == COMMAND_DUMP ? ASYNC_ALL : ASYNC_RUNNING;
+    session->heap |= plan->order.heap_lines;
+    if (plan->order.heap_lines && !plan->order.format)
+        plan->order.format = &FORMAT_FLAMEGRAPH;
     if (!plan->order.format && options->command != COMMAND_DUMP &&
         (!plan->on_screen || plan->order.path))
         plan->order.format = FORMATS[0];

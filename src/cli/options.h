@@ -23,10 +23,11 @@ typedef struct {
     bool command_given;
     SessionPlan plan;
     pid_t pid;       /* 0 when none was given */
-    char **operands; /* replay's file, or run's program and its arguments; ends in NULL */
+    char **operands; /* replay's files, or run's program and its arguments; ends in NULL */
+    size_t file_count;
     bool after_dashes, module;
     const char *python, *stats_path;
-    bool json, realtime_stats, browser, help, version;
+    bool json, locals, realtime_stats, browser, help, version;
 } Options;
 
 typedef struct Option Option;

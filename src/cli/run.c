@@ -7,7 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/backstage.h"
+#include "base/clock.h"
+#include "cli/captured_output.h"
 #include "cli/child.h"
 #include "cli/closing.h"
 #include "cli/commands.h"
@@ -16,13 +17,17 @@
 #include "cli/target.h"
 #include "tui/tui.h"
 
+#define QUIET_SHUTDOWN_NS (500 * NS_PER_MS) /* after which we say what we wait for */
+#define LONGEST_SHUTDOWN_NS (30 * NS_PER_S)
+
 typedef struct {
     const Options *options;
-    VEC(char *) command; /* ends in NULL */
-    Backstage backstage; /* with --live */
+    VEC(char *) command;     /* ends in NULL */
+    CapturedOutput captured; /* with --live */
     Child child;
     Session *session;
     bool we_ended_it;
+    const char *why_killed; /* NULL unless we had to */
 } Launch;
 
 /* Tachyon's users write `run -- script.py` too. */
@@ -90,7 +95,7 @@ static bool release(Launch *launch, Error *error)
 static void wait_for_program(Launch *launch, Waiter *waiter)
 {
     int ended_fd = session_ended_fd(launch->session);
-    while (!child_has_exited(&launch->child, 0)) {
+    while (!child_has_exited(&launch->child)) {
         int number = waiter_wait(waiter, launch->child.exited_fd, ended_fd);
         if (number) {
             child_forward(&launch->child, number);
@@ -103,12 +108,39 @@ static void wait_for_program(Launch *launch, Waiter *waiter)
     }
 }
 
+static void end_program(Launch *launch, Waiter *waiter)
+{
+    int64_t start_ns = clock_now_ns();
+    bool has_said = false;
+    waiter->realtime_stats = false;
+    child_ask_to_end(&launch->child);
+    for (const EndingProcess *process;
+         !launch->why_killed && (process = child_still_ending(&launch->child));) {
+        int64_t waited_ns = clock_now_ns() - start_ns;
+        if (!has_said && waited_ns >= QUIET_SHUTDOWN_NS) {
+            say("sampling is over: waiting up to 30 s for process %d to shut down after SIGTERM "
+                "(Ctrl-C kills it now)",
+                process->pid);
+            has_said = true;
+        }
+        waiter->deadline_ns = start_ns + (has_said ? LONGEST_SHUTDOWN_NS : QUIET_SHUTDOWN_NS);
+        /* An early signal is an echo of the one that ended the run. */
+        int number = waiter_wait(waiter, process->exited_fd, -1);
+        if (has_said && (number == SIGINT || number == SIGTERM || number == SIGQUIT))
+            launch->why_killed = "as you asked";
+        else if (waited_ns >= LONGEST_SHUTDOWN_NS)
+            launch->why_killed = "30 s after SIGTERM";
+    }
+    if (launch->why_killed)
+        child_kill(&launch->child);
+}
+
 static bool sample(Launch *launch, Error *error)
 {
     const Options *options = launch->options;
     bool on_screen = options->plan.on_screen;
     Waiter waiter;
-    if ((on_screen && !backstage_start(&launch->backstage, error)) ||
+    if ((on_screen && !captured_output_start(&launch->captured, error)) ||
         !waiter_init(&waiter, launch->session, options, error))
         return false;
     bool is_running = release(launch, error);
@@ -118,9 +150,9 @@ static bool sample(Launch *launch, Error *error)
     else if (went_well)
         wait_for_program(launch, &waiter);
     session_stop(launch->session);
-    launch->we_ended_it = is_running && !child_has_exited(&launch->child, 0);
+    launch->we_ended_it = is_running && !child_has_exited(&launch->child);
     if (launch->we_ended_it)
-        child_terminate(&launch->child);
+        end_program(launch, &waiter);
     waiter_done(&waiter);
     return went_well;
 }
@@ -143,7 +175,9 @@ static int pass_on(int wait_status)
 
 static int finish(Launch *launch)
 {
-    if (launch->we_ended_it)
+    if (launch->why_killed)
+        say("the program was killed (SIGKILL) %s, before it had shut down", launch->why_killed);
+    else if (launch->we_ended_it)
         say("sampling is over, so the program was ended");
     SupervisorStatus outcome = session_outcome(launch->session);
     if (outcome.attached || outcome.refusal.text[0] || !is_command(launch->options))
@@ -157,19 +191,20 @@ static int supervise(Launch *launch, int *wait_status)
 {
     bool on_screen = launch->options->plan.on_screen;
     Error error;
-    if (on_screen && !backstage_open(&launch->backstage, &error))
+    if (on_screen && !captured_output_open(&launch->captured, &error))
         return say_failure(&error);
     bool sampled = false;
     if (child_fork(&launch->child, launch->command.items,
-                   on_screen ? launch->backstage.program_fd : -1, &error)) {
+                   on_screen ? launch->captured.program_fd : -1, &error)) {
         signals_prepare_process();
         launch->session = session_open(&launch->options->plan, launch->child.pid, true, &error);
-        sampled = launch->session && sample(launch, &error);
+        sampled = launch->session && closing_check(launch->options, launch->session, &error) &&
+                  sample(launch, &error);
         int status = child_reap(&launch->child);
         *wait_status = sampled && !launch->we_ended_it ? status : 0;
     }
     if (on_screen)
-        backstage_close(&launch->backstage);
+        captured_output_close(&launch->captured);
     return sampled ? finish(launch) : say_failure(&error);
 }
 
@@ -177,8 +212,7 @@ int command_run(const Options *options)
 {
     Launch launch = {.options = options};
     Error error;
-    if (!target_check_screen(options, &error) || !closing_check(options, &error) ||
-        !build_command(&launch, &error))
+    if (!target_check_screen(options, &error) || !build_command(&launch, &error))
         return say_failure(&error);
     int wait_status = 0;
     int status = supervise(&launch, &wait_status);

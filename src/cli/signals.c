@@ -59,6 +59,7 @@ bool waiter_init(Waiter *waiter, Session *session, const Options *options, Error
                        .realtime_stats = options->realtime_stats,
                        .awaited = awaited,
                        .signal_fd = signalfd(-1, &awaited, SFD_CLOEXEC | SFD_NONBLOCK),
+                       .deadline_ns = INT64_MAX,
                        .next_stats_ns = clock_now_ns() + STATS_INTERVAL_NS};
     if (waiter->signal_fd < 0)
         return error_from_errno(error, "cannot wait for signals (raise ulimit -n)");
@@ -129,10 +130,12 @@ int waiter_wait(Waiter *waiter, int first_fd, int second_fd)
     for (;;) {
         struct pollfd watched[] = {
             {first_fd, POLLIN, 0}, {second_fd, POLLIN, 0}, {waiter->signal_fd, POLLIN, 0}};
-        struct timespec left = clock_timespec(MAX(waiter->next_stats_ns - clock_now_ns(), 0));
-        if (ppoll(watched, COUNT_OF(watched), waiter->realtime_stats ? &left : NULL, NULL) == 0)
+        int64_t until_ns = waiter->realtime_stats ? waiter->next_stats_ns : waiter->deadline_ns;
+        struct timespec left = clock_timespec(MAX(until_ns - clock_now_ns(), 0));
+        bool is_due = ppoll(watched, COUNT_OF(watched), &left, NULL) == 0;
+        if (is_due && waiter->realtime_stats)
             print_realtime_stats(waiter);
-        if (watched[0].revents || watched[1].revents)
+        else if (is_due || watched[0].revents || watched[1].revents)
             return 0;
         int number = take_signal(waiter);
         if (is_suspending(number))

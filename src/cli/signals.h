@@ -14,6 +14,7 @@ typedef struct {
     bool realtime_stats;
     sigset_t awaited;
     int signal_fd;
+    int64_t deadline_ns; /* INT64_MAX until the caller sets one */
     int64_t next_stats_ns;
     bool has_drawn;
 } Waiter;
@@ -22,8 +23,8 @@ typedef struct {
  * program should get in our place. Call it before sampling starts. */
 bool waiter_init(Waiter *waiter, Session *session, const Options *options, Error *error);
 
-/* Waits for a signal, which it returns, or for one of two descriptors (-1 for none), and then
- * returns 0. It deals with suspension itself. */
+/* Waits for a signal, which it returns, or for one of two descriptors (-1 for none) or the
+ * deadline, and then returns 0. It deals with suspension itself. */
 int waiter_wait(Waiter *waiter, int first_fd, int second_fd);
 
 /* From here on the result is being written: one more signal is only warned about. */

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cli/heap_report.h"
 
 static bool cannot_write(const char *path, Error *error)
 {
@@ -73,9 +74,11 @@ static cJSON *build(const Report *report, const Findings *findings)
     return stats;
 }
 
-bool stats_write(const char *path, const Report *report, const Findings *findings, Error *error)
+bool stats_write(const char *path, const Report *report, const Findings *findings,
+                 const RunInventories *inventories, Error *error)
 {
     cJSON *stats = build(report, findings);
+    cJSON_AddItemToObject(stats, "heaps", heap_report_run_json(inventories));
     char *text = cJSON_Print(stats);
     cJSON_Delete(stats);
     FILE *out = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "analysis/findings.h"
+#include "export/heap_lines.h"
 #include "session/report.h"
 
 bool stats_check(const char *path, Error *error); /* that it could be written; leaves no file */
-bool stats_write(const char *path, const Report *report, const Findings *findings, Error *error);
+bool stats_write(const char *path, const Report *report, const Findings *findings,
+                 const RunInventories *inventories, Error *error);

@@ -59,6 +59,7 @@ bool value_duration(const char *text, int64_t bare_unit_ns, int64_t *length_ns, 
         {"m", 60e9},
         {"min", 60e9},
         {"h", 3600e9},
+        {"d", 86400e9},
         {0},
     };
     double ns = quantity(text, units);
@@ -80,6 +81,26 @@ bool value_size(const char *text, size_t *size_bytes, Error *error)
     if (!(bytes >= SMALLEST_BYTES && bytes <= LARGEST_BYTES))
         return error_set(error, "give a size from 4K to 1024G, such as 64M");
     *size_bytes = (size_t)bytes;
+    return true;
+}
+
+bool value_keep(const char *text, KeepLimit *limit, Error *error)
+{
+    char *unit;
+    double number = strtod(text, &unit);
+    size_t size_bytes = 0;
+    int64_t length_ns = 0;
+    if (unit != text && is_word(unit, "m") && !strchr(unit, 'M'))
+        return error_set(error, "write %gmin for minutes, or %gM for megabytes", number, number);
+    if (!is_word(unit, "") && !value_size(text, &size_bytes, NULL) && !is_word(unit, "m"))
+        value_duration(text, NS_PER_S, &length_ns, NULL);
+    if (size_bytes >= KEEP_SMALLEST_BYTES)
+        limit->size_bytes = size_bytes;
+    else if (length_ns >= KEEP_SHORTEST_NS)
+        limit->length_ns = length_ns;
+    else
+        return error_set(error, "give a size from 64K to 1024G, such as 500M, or a time of at "
+                                "least 5s, such as 30min, 24h or 7d");
     return true;
 }
 

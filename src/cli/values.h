@@ -6,10 +6,12 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "record/rolling.h"
 
 bool value_rate(const char *text, int64_t *interval_ns, Error *error);
 bool value_duration(const char *text, int64_t bare_unit_ns, int64_t *length_ns, Error *error);
 bool value_size(const char *text, size_t *size_bytes, Error *error);
+bool value_keep(const char *text, KeepLimit *limit, Error *error); /* sets one of its two */
 bool value_integer(const char *text, long *number);
 
 /* `count` may be too large if the names end in NULL. */

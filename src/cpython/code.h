@@ -1,11 +1,8 @@
 /* Code objects, turned into symbols and remembered. One cache serves one thread. */
 #pragma once
 
+#include "cpython/code_object.h"
 #include "cpython/frames.h"
-#include "model/counters.h"
-#include "model/symbols.h"
-
-enum { NAME_LIMIT = 1024 }; /* characters in a function's name or file */
 
 enum { /* co_flags */
        CODE_GENERATOR = 0x20,
@@ -21,47 +18,74 @@ typedef struct CodeCache CodeCache;
 CodeCache *code_cache_new(const Layout *layout, Memory *direct, Symbols *symbols, bool opcodes);
 void code_cache_free(CodeCache *cache);
 
-/* Begins a tick or a census. A freed code object's address is soon reused, so each one is checked
- * against the target once in every round in which it is met. Where the interpreter counts freed
- * code objects, pass that count, and the checks are skipped while it stands still; else pass 0. */
-void code_cache_begin_round(CodeCache *cache, uint64_t generation);
+/* Forgets all code, and interns what it loads from now on in `symbols`. */
+void code_cache_set_symbols(CodeCache *cache, Symbols *symbols);
+Symbols *code_cache_symbols(const CodeCache *cache);
 
-uint64_t code_cache_generation(const CodeCache *cache);
+/* A freed code object's address is soon reused, so each one is checked against the target once in
+ * every round in which it is met, unless the interpreter says that none was freed. This begins the
+ * round of a census. */
+void code_cache_begin_round(CodeCache *cache);
 
-/* How many code objects it has read so far. */
-uint64_t code_cache_loads(const CodeCache *cache);
+/* How a thread's frames were copied. */
+typedef struct {
+    Address thread_state;
+    int64_t time_ns;     /* on the clock, just before */
+    bool was_held;       /* the thread did not run during the copy */
+    uint64_t generation; /* code_generation_of(), if its count was read after the frames; or 0 */
+} FrameCopy;
+
+/* Where an interpreter counts freed code, or 0; and that count as a generation. */
+Address code_generation_address(const Layout *layout, Address interpreter);
+uint64_t code_generation_of(Address interpreter, uint32_t count);
+
+/* Begins a round for the frames that have just been copied into `memory`. Their code is checked
+ * against bytes that are no older than they are, so what was loaded in an earlier round and passes
+ * was there as they were copied. */
+void code_cache_begin_reading(CodeCache *cache, Memory *memory, FrameCopy copy);
 
 /* Checks the code of all these frames in one read, where meeting them one by one would take a read
  * each. Returns a number that changes whenever the cache has had to forget something. */
 uint64_t code_cache_check(CodeCache *cache, Memory *memory, const RawFrame *frames, size_t count);
 
-/* How many of the first frames run code that is from a file and has lasted a good while. */
-size_t code_cache_count_settled(const CodeCache *cache, const RawFrame *frames, size_t count);
+/* The interpreter's count of freed code objects, made unique to it; 0 where it has none. */
+uint64_t code_cache_generation(const CodeCache *cache);
 
-typedef enum {
-    INSTRUCTION_OTHER,
-    INSTRUCTION_PLAIN,    /* calls nothing, but for a finalizer or a signal handler */
-    INSTRUCTION_CALL,     /* may enter a Python frame without passing through C */
-    INSTRUCTION_OPERATOR, /* may do so to call a special method, but does not run generators */
-    INSTRUCTION_ITERATE,  /* may do so to resume a generator */
-    INSTRUCTION_RETURN,
-} InstructionKind;
+/* Reads the frames again, and returns how many of the first are still in the same calls. */
+size_t code_cache_count_standing(CodeCache *cache, const RawFrame *frames, size_t count);
+
+/* Whether the leaf of this reading may be in the JIT's code, which updates a frame's position only
+ * before it calls out. */
+bool code_cache_leaf_is_compiled(const CodeCache *cache, const FrameChain *chain);
 
 /* One frame of the target, decoded. */
 typedef struct {
     Address address;
     Address generator; /* the generator or coroutine object that owns it, or 0 */
+    int32_t unit;      /* its place in the bytecode; -1 before the first instruction */
+    Address code;
     FrameId frame;
     FunctionId function;
     uint32_t code_flags;
-    uint32_t size_bytes; /* of the whole frame, from 3.11 */
-    bool hidden;         /* not yet started, or a shim: Python's own tracebacks leave it out */
+    uint32_t size_bytes;   /* of the whole frame, from 3.11 */
+    uint32_t stack_offset; /* likewise, of its value stack */
+    uint8_t callable;      /* as in CodeUnit */
+    bool hidden;           /* not yet started, or a shim: Python's own tracebacks leave it out */
+    bool is_shim;
+    bool is_doubtful; /* its code was loaded after it, and may be a successor at that address */
+    FrameRole role;
     InstructionKind instruction;
     Flaws flaws;
 } LiveFrame;
+
+typedef VEC(LiveFrame) LiveFrames;
 
 /* Decodes the frame at `address` from `copy`, which holds its first `frame.locals` bytes. False
  * when its code object is unreadable, is no code object, or does not hold its instruction. */
 bool code_cache_decode(CodeCache *cache, Memory *memory, Address address, const void *copy,
                        LiveFrame *frame);
 bool code_cache_resolve(CodeCache *cache, Memory *memory, const RawFrame *raw, LiveFrame *frame);
+
+/* The frame that this one would be at another place in its bytecode; 0 when there is none. */
+FrameId code_cache_frame_at(CodeCache *cache, Memory *memory, const LiveFrame *frame,
+                            uint32_t unit);

@@ -1,70 +1,31 @@
 #include "cpython/code_object.h"
 
-#include "base/map.h"
-#include "cpython/opcodes.h"
+#include <stdio.h>
+
 #include "cpython/strings.h"
+#include "model/origin.h"
 
 enum {
     LARGEST_TABLE_BYTES = 16 << 20, /* of lines, or of bytecode */
     LARGEST_FRAME_SLOTS = 1 << 24,
     CONTENT_SAMPLE_BYTES = 1024,
+    CODE_OPTIMIZED = 0x1, /* in co_flags: it is a function's */
 };
 
 /* Above any reference count, and below the flags that 3.14 keeps beside it. */
 static const uint64_t POINTER_ONLY_BITS = UINT64_C(0xfff) << 36;
 
-/* By the start of the name, first match. The rest may reach Python code through C. */
-static const struct {
-    const char *prefix;
-    InstructionKind kind;
-} KINDS[] = {
-    {"RETURN_", INSTRUCTION_RETURN},
-    {"INSTRUMENTED_RETURN_", INSTRUCTION_RETURN},
-    {"CALL", INSTRUCTION_CALL},
-    {"INSTRUMENTED_", INSTRUCTION_CALL},
-    {"BINARY_SUBSCR", INSTRUCTION_OPERATOR},
-    {"BINARY_OP", INSTRUCTION_OPERATOR},
-    {"LOAD_ATTR", INSTRUCTION_OPERATOR},
-    {"FOR_ITER", INSTRUCTION_ITERATE},
-    {"SEND", INSTRUCTION_ITERATE},
-    {"YIELD_FROM", INSTRUCTION_ITERATE},
-    {"ENTER_EXECUTOR", INSTRUCTION_CALL},
-    {"LOAD_FAST", INSTRUCTION_PLAIN},
-    {"LOAD_CONST", INSTRUCTION_PLAIN},
-    {"LOAD_SMALL_INT", INSTRUCTION_PLAIN},
-    {"LOAD_GLOBAL", INSTRUCTION_PLAIN},
-    {"LOAD_DEREF", INSTRUCTION_PLAIN},
-    {"STORE_FAST", INSTRUCTION_PLAIN},
-    {"JUMP_", INSTRUCTION_PLAIN},
-    {"POP_TOP", INSTRUCTION_PLAIN},
-    {"PUSH_NULL", INSTRUCTION_PLAIN},
-    {"RESUME", INSTRUCTION_PLAIN},
-    {"YIELD_VALUE", INSTRUCTION_PLAIN},
-    {"NOP", INSTRUCTION_PLAIN},
-    {"NOT_TAKEN", INSTRUCTION_PLAIN},
-    {"COPY", INSTRUCTION_PLAIN},
-    {"SWAP", INSTRUCTION_PLAIN},
-    {"IS_OP", INSTRUCTION_PLAIN},
-};
-
-static InstructionKind kind_named(const char *name)
-{
-    for (size_t at = 0; name && at < COUNT_OF(KINDS); at++)
-        if (strncmp(name, KINDS[at].prefix, strlen(KINDS[at].prefix)) == 0)
-            return KINDS[at].kind;
-    return INSTRUCTION_OTHER;
-}
-
 void code_loader_init(CodeLoader *loader)
 {
     const Layout *layout = loader->layout;
-    for (size_t opcode = 0; opcode < sizeof loader->kinds; opcode++)
-        loader->kinds[opcode] = (uint8_t)kind_named(opcode_name(layout->minor, (uint8_t)opcode));
+    instruction_set_init(&loader->instructions, layout);
+    stack_effects_init(&loader->effects, layout->minor);
     const Offset members[] = {
         layout->code.name,       layout->code.filename,        layout->code.line_table,
         layout->code.first_line, layout->code.first_traceable, layout->code.flags,
         layout->code.stack_size, layout->code.local_count,     layout->code.version,
         layout->code.unit_count, layout->code.bytecode_object, layout->object.type,
+        layout->code.monitoring, layout->code.executors,       layout->code.exception_table,
     };
     for (size_t at = 0; at < COUNT_OF(members); at++)
         loader->header_bytes = MAX(loader->header_bytes, (size_t)(members[at] + 8));
@@ -73,6 +34,7 @@ void code_loader_init(CodeLoader *loader)
 void code_loader_done(CodeLoader *loader)
 {
     vec_done(&loader->scratch);
+    vec_done(&loader->handlers);
 }
 
 static int32_t int_at(const void *header, Offset offset)
@@ -85,16 +47,25 @@ static uint64_t word_at(const void *header, Offset offset)
     return offset == ABSENT ? 0 : load_u64(header, (size_t)offset);
 }
 
-uint64_t code_identity(const Layout *layout, const void *header)
+static CodeIdentity identity_of(const Layout *layout, const void *header)
 {
-    uint64_t hash = hash_word(word_at(header, layout->object.type),
-                              pair_key((uint32_t)int_at(header, layout->code.version),
-                                       (uint32_t)int_at(header, layout->code.first_line)));
-    hash = hash_word(hash, word_at(header, layout->code.name));
-    hash = hash_word(hash, word_at(header, layout->code.filename));
-    hash = hash_word(hash, word_at(header, layout->code.line_table));
-    return hash_word(hash, word_at(header, layout->code.unit_count) ^
-                               word_at(header, layout->code.bytecode_object));
+    return (CodeIdentity){
+        .type = word_at(header, layout->object.type),
+        .name = word_at(header, layout->code.name),
+        .file = word_at(header, layout->code.filename),
+        .line_table = word_at(header, layout->code.line_table),
+        .bytecode = word_at(header, layout->code.unit_count) ^
+                    word_at(header, layout->code.bytecode_object),
+        .version = int_at(header, layout->code.version),
+        .first_line = int_at(header, layout->code.first_line),
+    };
+}
+
+bool code_matches_header(const Layout *layout, Code *code, const void *header)
+{
+    CodeIdentity identity = identity_of(layout, header);
+    code->has_executors = word_at(header, layout->code.executors);
+    return memcmp(&identity, &code->identity, sizeof identity) == 0;
 }
 
 static bool is_code_type(CodeLoader *loader, Memory *memory, Address type)
@@ -136,12 +107,17 @@ static StringId load_text(CodeLoader *loader, Memory *memory, Address string, Co
 static void load_function(CodeLoader *loader, Memory *memory, const void *header, Code *code)
 {
     Function function = {.first_line = code->first_line, .kind = FRAME_PYTHON};
-    function.name = load_text(loader, memory, word_at(header, loader->layout->code.name), code,
-                              &code->contents[0], FLAW(UNKNOWN_FUNCTION), "<unknown function>");
+    function.name =
+        load_text(loader, memory, word_at(header, loader->layout->code.name), code,
+                  &code->contents[CONTENT_NAME], FLAW(UNKNOWN_FUNCTION), "<unknown function>");
+    char name[64]; /* its end, which is enough for its role */
+    size_t skipped = loader->scratch.count - MIN(loader->scratch.count, sizeof name - 1);
+    snprintf(name, sizeof name, "%s", buffer_text(&loader->scratch) + skipped);
     function.file = load_text(loader, memory, word_at(header, loader->layout->code.filename), code,
-                              &code->contents[1], FLAW(UNKNOWN_FILE), "<unknown file>");
+                              &code->contents[CONTENT_FILE], FLAW(UNKNOWN_FILE), "<unknown file>");
     const char *file = buffer_text(&loader->scratch);
     code->is_generated = *file == '<' && strncmp(file, "<frozen ", strlen("<frozen ")) != 0;
+    code->role = frame_role(file, name);
     code->function = symbols_intern_function(loader->symbols, function);
 }
 
@@ -151,12 +127,12 @@ static void load_lines(CodeLoader *loader, Memory *memory, Address table, Code *
     Buffer *bytes = &loader->scratch;
     if (!bytes_read(layout, memory, table, LARGEST_TABLE_BYTES, bytes)) {
         code->flaws |= FLAW(UNKNOWN_LINE);
-        vec_push(&code->places, (Place){.column = NO_COLUMN, .end_column = NO_COLUMN});
+        vec_push(&code->locations, (Location){.column = NO_COLUMN, .end_column = NO_COLUMN});
         return;
     }
-    code->contents[2] = content_of(layout, table, layout->sequence.bytes, bytes->count);
+    code->contents[CONTENT_LINES] = content_of(layout, table, layout->sequence.bytes, bytes->count);
     lines_decode(layout->minor, bytes->items, bytes->count, code->first_line, loader->opcodes,
-                 &code->places);
+                 &code->locations);
 }
 
 static bool read_bytecode(CodeLoader *loader, Memory *memory, const void *header, Code *code)
@@ -177,35 +153,59 @@ static bool read_bytecode(CodeLoader *loader, Memory *memory, const void *header
     return memory_read(memory, code->bytecode, bytes->items, bytes->count);
 }
 
-/* Specialising an instruction changes neither its kind nor its length, so this holds for good. */
-static void classify_units(const CodeLoader *loader, Code *code)
+static bool lacks_callable(const Code *code)
 {
-    const uint8_t *bytecode = (const uint8_t *)loader->scratch.items;
-    code->unit_count = (uint32_t)(loader->scratch.count / 2);
-    code->units = alloc_zeroed(code->unit_count, 1);
-    for (size_t unit = 0; unit < code->unit_count;) {
-        uint8_t opcode = bytecode[2 * unit];
-        unsigned caches = opcode_cache_units(loader->layout->minor, opcode);
-        for (unsigned back = 0; back <= caches && unit < code->unit_count; back++)
-            code->units[unit++] = (uint8_t)(back << INSTRUCTION_KIND_BITS | loader->kinds[opcode]);
-    }
+    for (const CodeUnit *unit = code->units; unit < code->units + code->unit_count; unit++)
+        if (unit->kind == INSTRUCTION_CALL && !unit->back && !unit->callable)
+            return true;
+    return false;
+}
+
+/* The table of handlers costs two reads, so it is read only for a call that nothing else reaches.
+ */
+static void find_call_slots(CodeLoader *loader, const void *header, Code *code)
+{
+    Address table = word_at(header, loader->layout->code.exception_table);
+    call_slots_find(&loader->effects, &loader->scratch, &(Buffer){0}, code->units);
+    if (table && lacks_callable(code) &&
+        bytes_read(loader->layout, loader->direct, table, LARGEST_TABLE_BYTES, &loader->handlers))
+        call_slots_find(&loader->effects, &loader->scratch, &loader->handlers, code->units);
+}
+
+/* A named function of the standard library lives as long as its module. */
+static bool is_lasting(const Symbols *symbols, const Code *code)
+{
+    const char *name = symbols_string(symbols, symbols_function(symbols, code->function)->name);
+    return code->flags & CODE_OPTIMIZED && !code->is_generated && !strchr(name, '<') &&
+           origin_of(symbols, code->function) == ORIGIN_STDLIB;
+}
+
+/* From 3.12 the header has a version, which tells it from all others. */
+static void keep_contents(const CodeLoader *loader, Memory *memory, Code *code)
+{
+    if (loader->layout->code.version == ABSENT && !(code->flaws & ~FLAW(TRUNCATED_STRING)) &&
+        !is_lasting(loader->symbols, code) &&
+        !memory_read_packed(memory, code->contents, CODE_CONTENTS, &code->content_bytes))
+        code->flaws |= FLAW(UNKNOWN_FUNCTION);
 }
 
 /* A freed object keeps most of its bytes, while its strings go to other uses. Its reference count
  * becomes 0 or the allocator's pointer. With no GIL the count is elsewhere, but only the collector
  * frees code there. */
-static bool is_still_alive(const CodeLoader *loader, const Code *code)
+static bool is_still_alive(const CodeLoader *loader, Code *code)
 {
     char header[LAYOUT_COPY_BYTES];
     if (!memory_read(loader->direct, code->address, header, loader->header_bytes) ||
-        code_identity(loader->layout, header) != code->identity)
+        !code_matches_header(loader->layout, code, header))
         return false;
     uint64_t count = load_u64(header, 0);
     return loader->layout->free_threaded || (count && !(count & POINTER_ONLY_BITS));
 }
 
-Code *code_load(CodeLoader *loader, Memory *memory, Address address)
+/* A cache would mix bytes of different ages, and could give new code a freed string's text. */
+Code *code_load(CodeLoader *loader, Address address)
 {
+    Memory *memory = loader->direct;
     const Layout *layout = loader->layout;
     char header[LAYOUT_COPY_BYTES];
     if (!memory_read(memory, address, header, loader->header_bytes) ||
@@ -215,19 +215,26 @@ Code *code_load(CodeLoader *loader, Memory *memory, Address address)
                      (uint32_t)int_at(header, layout->code.stack_size);
     Code code = {
         .address = address,
-        .identity = code_identity(layout, header),
+        .identity = identity_of(layout, header),
         .flags = (uint32_t)int_at(header, layout->code.flags),
         .frame_bytes = (uint32_t)((uint64_t)layout->frame.locals + slots * sizeof(Address)),
+        .stack_offset = (uint32_t)layout->frame.locals +
+                        8U * (uint32_t)int_at(header, layout->code.local_count),
         .first_line = MAX(0, int_at(header, layout->code.first_line)),
         .first_traceable = int_at(header, layout->code.first_traceable),
     };
     if (slots > LARGEST_FRAME_SLOTS || !read_bytecode(loader, memory, header, &code))
         return NULL;
-    classify_units(loader, &code);
+    code.unit_count = (uint32_t)(loader->scratch.count / 2);
+    code.units = alloc_zeroed(code.unit_count, sizeof *code.units);
+    bool is_classified =
+        instructions_classify(&loader->instructions, memory, header, &loader->scratch, code.units);
+    find_call_slots(loader, header, &code);
     load_function(loader, memory, header, &code);
     load_lines(loader, memory, word_at(header, layout->code.line_table), &code);
+    keep_contents(loader, memory, &code);
     Code *loaded = alloc_copy(&code, sizeof code);
-    if (is_still_alive(loader, loaded))
+    if (is_classified && is_still_alive(loader, loaded))
         return loaded;
     code_free(loaded);
     return NULL;
@@ -237,12 +244,14 @@ void code_free(Code *code)
 {
     if (!code)
         return;
-    vec_done(&code->places);
+    vec_done(&code->locations);
+    vec_done(&code->content_bytes);
     free(code->units);
     free(code);
 }
 
 size_t code_size_bytes(const Code *code)
 {
-    return sizeof *code + vec_size_bytes(&code->places) + code->unit_count;
+    return sizeof *code + vec_size_bytes(&code->locations) + vec_size_bytes(&code->content_bytes) +
+           code->unit_count * sizeof *code->units;
 }

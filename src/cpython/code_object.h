@@ -1,38 +1,50 @@
 /* One code object, read from the target. */
 #pragma once
 
-#include "cpython/code.h"
+#include "cpython/call_slots.h"
 #include "cpython/lines.h"
+#include "model/counters.h"
+#include "model/frame_role.h"
 
-enum { CODE_CONTENTS = 3 }; /* its name, its file and its line table */
+enum { NAME_LIMIT = 1024 }; /* characters in a function's name or file */
+enum { CONTENT_NAME, CONTENT_FILE, CONTENT_LINES, CODE_CONTENTS };
+
+/* The members of the header that never change. */
+typedef struct {
+    Address type, name, file, line_table;
+    uint64_t bytecode; /* its length, or through 3.10 its address */
+    int32_t version, first_line;
+} CodeIdentity;
 
 typedef struct {
     Address address;
-    uint64_t identity; /* code_identity() of its header */
+    CodeIdentity identity;
     FunctionId function;
+    FrameRole role;
     Flaws flaws;
     uint32_t flags;
-    uint32_t frame_bytes;
+    uint32_t frame_bytes, stack_offset;
     int32_t first_line, first_traceable;
     uint32_t unit_count;
-    Places places;
-    /* For each unit: an InstructionKind, and above it the distance back to its instruction. */
-    uint8_t *units;
+    Locations locations;
+    CodeUnit *units;
     Address bytecode;
+    bool is_generated;  /* its file is like <string> */
+    bool has_executors; /* the JIT has compiled some of it, as of the last header */
 
     /* Through 3.11 a new code object can have the very header of a freed one, and only these
-     * ranges (whose `into` is unset) tell the two apart. */
+     * ranges tell the two apart. They point into `content_bytes`, which is empty from 3.12. */
     Range contents[CODE_CONTENTS];
-    uint64_t contents_hash;
-    bool is_generated; /* its file is like <string> */
+    Buffer content_bytes;
 
     /* The cache's. */
-    uint64_t first_round, checked_round, checked_generation, contents_round;
+    uint64_t checked_round, checked_generation;
+    uint64_t doubtful_round; /* it was loaded then, perhaps after its frame's own code was freed */
+    uint32_t last_unit;      /* the place that was last asked for, */
+    FrameId last_frame;      /* and its frame, or 0 */
     int32_t tlbc_index;
     Address tlbc_bytecode;
 } Code;
-
-enum { INSTRUCTION_KIND_BITS = 3 };
 
 /* What loading needs, and keeps from one code object to the next. Set the first four members and
  * call code_loader_init(). */
@@ -43,18 +55,19 @@ typedef struct {
     bool opcodes;
     size_t header_bytes;
     Address code_type;
-    uint8_t kinds[256];
-    Buffer scratch;
+    InstructionSet instructions;
+    StackEffects effects;
+    Buffer scratch, handlers;
 } CodeLoader;
 
 void code_loader_init(CodeLoader *loader);
 void code_loader_done(CodeLoader *loader);
 
-/* A hash of the members that never change. */
-uint64_t code_identity(const Layout *layout, const void *header);
-
 /* NULL when there is no live code object at the address. Pieces that are unreadable become `flaws`.
  */
-Code *code_load(CodeLoader *loader, Memory *memory, Address address);
+Code *code_load(CodeLoader *loader, Address address);
 void code_free(Code *code);
 size_t code_size_bytes(const Code *code);
+
+/* Whether a new copy of the header at its address is still its own. Updates `has_executors`. */
+bool code_matches_header(const Layout *layout, Code *code, const void *header);

@@ -119,15 +119,15 @@ bool chain_keeps_callers(const FrameChain *chain, const FrameChain *known)
 static size_t count_unchanged(const Layout *layout, Prefetch *prefetch, const FrameChain *known)
 {
     size_t header_bytes = frame_header_bytes(layout);
-    Glimpse glimpse = {0};
+    PlannedBytes planned = {0};
     size_t count = 0;
     for (; count < known->count; count++) {
         const RawFrame *frame = &known->items[count];
-        if (frame->address < glimpse.start ||
-            frame->address - glimpse.start + header_bytes > glimpse.size_bytes)
-            glimpse = prefetch_glimpse(prefetch, frame->address, header_bytes);
-        if (!glimpse.bytes ||
-            !frame_is_as_known(layout, glimpse.bytes + (frame->address - glimpse.start), frame))
+        if (frame->address < planned.start ||
+            frame->address - planned.start + header_bytes > planned.size_bytes)
+            planned = prefetch_planned_bytes(prefetch, frame->address, header_bytes);
+        if (!planned.bytes ||
+            !frame_is_as_known(layout, planned.bytes + (frame->address - planned.start), frame))
             break;
     }
     return count;

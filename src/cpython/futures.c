@@ -38,7 +38,7 @@ typedef struct {
     char *bytes;
 } FutureCopy;
 
-static Address field(const FutureCopy *copy, Offset offset)
+static inline Address field(const FutureCopy *copy, Offset offset)
 {
     witness_field(copy->witnesses, copy->address, copy->bytes, offset, sizeof(Address));
     return load_u64(copy->bytes, (size_t)offset);
@@ -124,17 +124,6 @@ static void witness_end_of_name(Objects *objects, Address name, Witnesses *witne
     witness_word(witnesses, objects, address);
 }
 
-static bool read_text_name(Objects *objects, Address string, Buffer *name)
-{
-    for (size_t limit = TASK_NAME_LIMIT;; limit = limit * 3 / 4) {
-        name->count = 0;
-        ReadResult result = string_read(objects->layout, &objects->memory, string, limit, name);
-        objects->failed = objects->failed || result == READ_FAILED;
-        if (name->count < TASK_NAME_BYTES)
-            return result == READ_TRUNCATED;
-    }
-}
-
 static void add_default_name(Buffer *name, uint64_t number)
 {
     char digits[20];
@@ -151,7 +140,7 @@ bool task_read_name(Objects *objects, const Future *task, Witnesses *witnesses, 
     name->count = 0;
     Type type = task->name ? object_type(objects, task->name) : (Type){.kind = KIND_NONE};
     if (type.kind == KIND_STR) {
-        bool is_cut = read_text_name(objects, task->name, name);
+        bool is_cut = task_name_read(objects, task->name, name);
         /* A subclass keeps its characters elsewhere. */
         if (witnesses && !is_cut && !objects->failed && !type.is_subclass)
             witness_end_of_name(objects, task->name, witnesses);
@@ -168,9 +157,11 @@ bool task_read_name(Objects *objects, const Future *task, Witnesses *witnesses, 
     return false;
 }
 
-TaskId task_id(const Future *task, const Buffer *name)
+TaskId task_id(Objects *objects, TaskIds *ids, const Future *task, Buffer *name, bool may_wait)
 {
-    return hash_bytes(hash_word(task->address, task->coroutine), name->items, name->count) | 1;
+    TaskSighting sighting = {task->address, task->coroutine,
+                             generator_code(objects, task->coroutine), buffer_text(name)};
+    return task_ids_get(objects->failed ? NULL : ids, &sighting, may_wait);
 }
 
 Offset task_node_offset(const Layout *layout)

@@ -1,10 +1,7 @@
 /* asyncio's futures and tasks, whether written in C or in Python. */
 #pragma once
 
-#include "cpython/witness.h"
-#include "model/feed.h"
-
-enum { TASK_NAME_LIMIT = 200 }; /* characters; fewer where they would not fit TASK_NAME_BYTES */
+#include "cpython/runtimes/task_runtime.h"
 
 /* Members that it lacks are 0, or in Python's own classes None. */
 typedef struct {
@@ -35,8 +32,8 @@ void future_read(Objects *objects, Address address, Witnesses *witnesses, Future
  * Returns whether it had to be cut. */
 bool task_read_name(Objects *objects, const Future *task, Witnesses *witnesses, Buffer *name);
 
-/* An address is soon reused, so the id rests on the name as well. */
-TaskId task_id(const Future *task, const Buffer *name);
+/* As task_ids_get(). */
+TaskId task_id(Objects *objects, TaskIds *ids, const Future *task, Buffer *name, bool may_wait);
 
 /* From 3.14: the offset, in a C task, of its node in a thread's list of tasks. */
 Offset task_node_offset(const Layout *layout);

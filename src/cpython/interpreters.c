@@ -1,11 +1,5 @@
 #include "cpython/interpreters.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
-
-#include "model/feed.h"
-
 enum { LARGEST_PID = 1 << 22 };
 
 bool interpreters_read(const Runtime *runtime, Memory *memory, InterpreterList *list)
@@ -97,10 +91,7 @@ static bool search_record(const Process *process, Memory *memory, Address record
         pid_t word;
         if (!memory_read(memory, record + (Address)*offset, &word, sizeof word))
             return false;
-        pid_t tid = word > 0 && word <= LARGEST_PID ? process_map_tid(process, word) : 0;
-        char path[32];
-        snprintf(path, sizeof path, "task/%d", tid);
-        if (tid && faccessat(process->proc_fd, path, F_OK, 0) == 0)
+        if (word > 0 && word <= LARGEST_PID && process_map_tid(process, word))
             return true;
     }
     return false;
@@ -109,13 +100,29 @@ static bool search_record(const Process *process, Memory *memory, Address record
 pid_t thread_own_tid(TidFinder *finder, const Process *process, Memory *memory,
                      const ThreadEntry *entry)
 {
-    if (entry->own_tid || !entry->pthread_id)
+    if (entry->own_tid && process_map_tid(process, entry->own_tid))
         return entry->own_tid;
+    if (!entry->pthread_id)
+        return 0;
     finder->is_known = finder->is_known || ask_glibc(process, memory, &finder->offset) ||
                        search_record(process, memory, entry->pthread_id, &finder->offset);
+    pid_t tid = 0;
+    if (finder->is_known &&
+        !memory_read(memory, entry->pthread_id + (Address)finder->offset, &tid, sizeof tid))
+        return 0;
+    /* A fork from C leaves the parent's ids in the thread states. The C library knows the one
+     * thread that came along, which is now the first. */
+    if (entry->own_tid)
+        return tid == process->own_pid ? tid : NO_SUCH_THREAD;
     if (!finder->is_known)
         return 0;
-    pid_t tid;
-    bool ok = memory_read(memory, entry->pthread_id + (Address)finder->offset, &tid, sizeof tid);
-    return ok && tid > 0 ? tid : 0;
+    return tid > 0 && process_map_tid(process, tid) ? tid : NO_SUCH_THREAD;
+}
+
+uint64_t runtime_main_thread(const Runtime *runtime, Memory *memory)
+{
+    uint64_t pthread_id;
+    memory_read_word(memory, runtime->address + (Address)runtime->layout.runtime.main_thread,
+                     &pthread_id);
+    return pthread_id;
 }

@@ -4,7 +4,7 @@
 #include "base/vec.h"
 #include "cpython/runtime.h"
 
-enum { INTERPRETER_LIMIT = 1024 };
+enum { INTERPRETER_LIMIT = 1024, THREAD_LIMIT = 16384 };
 
 typedef struct {
     Address address;
@@ -40,6 +40,11 @@ typedef struct {
     bool is_known;
 } TidFinder;
 
-/* `entry->own_tid` where that is set. 0 when the thread has not started, or cannot be found. */
+enum { NO_SUCH_THREAD = -1 };
+
+/* Always the id of a thread of this process; or 0 when it has not started or cannot be told; or
+ * NO_SUCH_THREAD for a thread state whose thread has ended, or stayed in the parent at a fork. */
 pid_t thread_own_tid(TidFinder *finder, const Process *process, Memory *memory,
                      const ThreadEntry *entry);
+
+uint64_t runtime_main_thread(const Runtime *runtime, Memory *memory); /* its pthread id, or 0 */

@@ -51,8 +51,10 @@ typedef struct {
         Offset base_frame;       /* a pointer, from 3.15 */
         Offset raised;           /* the exception being raised */
         Offset exc_info;
-        Offset state;         /* an int: 0 detached, 1 attached, 2 suspended; from 3.13 */
-        Offset gil_requested; /* an int, from 3.15 */
+        Offset state;           /* an int: 0 detached, 1 attached, 2 suspended; from 3.13 */
+        Offset gil_requested;   /* an int, from 3.15 */
+        Offset executor;        /* the JIT's code that it is in, from 3.14 */
+        Offset context_version; /* changes as it enters or leaves a context, or a greenlet */
         /* asyncio's, which may lie beyond LAYOUT_COPY_BYTES. */
         Offset dict;                /* holds the running loop, through 3.12 */
         Offset running_loop;        /* from 3.13 */
@@ -75,6 +77,7 @@ typedef struct {
         Offset tlbc_index;  /* an int, in free-threaded builds from 3.14 */
         Offset locals;      /* localsplus; also the size of the header */
         int32_t stack_top_is_pointer; /* 0 where it is an int that counts slots */
+        Offset globals;
     } frame;
 
     struct {
@@ -89,7 +92,20 @@ typedef struct {
         Offset bytecode;                      /* co_code_adaptive, from 3.11 */
         Offset bytecode_object;               /* co_code, through 3.10 */
         Offset tlbc;                          /* co_tlbc */
+        Offset monitoring;                    /* from 3.12 */
+        Offset executors;                     /* from 3.13 */
+        Offset argument_count;                /* an int */
+        Offset keyword_count;                 /* co_kwonlyargcount, an int */
+        Offset names;                         /* a tuple: the globals and attributes that it uses */
+        Offset local_kinds;                   /* bytes, from 3.11 */
+        Offset exception_table;               /* bytes, from 3.11 */
+        Offset cell_names;                    /* a tuple, through 3.10 */
+        Offset free_names;                    /* likewise */
     } code;
+
+    struct {
+        Offset lines, opcodes; /* where _PyCoMonitoringData keeps the opcodes that it covers */
+    } monitoring;
 
     struct {
         Offset frame; /* embedded from 3.11, a pointer before */
@@ -105,12 +121,14 @@ typedef struct {
         Offset type;
         Offset body; /* the first field after the header */
         /* Both count backwards from the object. */
-        Offset managed_dict;   /* from 3.11 */
-        Offset managed_values; /* on 3.11 */
+        Offset managed_dict;        /* from 3.11 */
+        Offset managed_values;      /* on 3.11 */
+        Offset exception_arguments; /* a tuple */
     } object;
 
     struct {
-        Offset name, basic_size, flags, base, dict_offset, cached_keys;
+        Offset name, basic_size, flags, base, dict_offset, cached_keys, members;
+        Offset item_size, weak_list, dict;
     } type;
 
     struct {
@@ -125,6 +143,7 @@ typedef struct {
         Offset bytes, tuple;    /* the items */
         Offset list;            /* a pointer to them */
         int32_t int_size_shift; /* the bits of an int's `size` that do not count its digits */
+        Offset bytearray;       /* a pointer to its items */
     } sequence;
 
     struct {
@@ -140,6 +159,7 @@ typedef struct {
         /* In the values. */
         Offset first_value;
         Offset values_valid; /* a byte, from 3.13 */
+        Offset used;         /* in the dict: its length */
     } dict;
 
     struct {

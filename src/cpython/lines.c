@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 
 typedef struct {
-    Places *places;
+    Locations *locations;
     bool columns;
     uint32_t unit;
     int64_t line;
@@ -16,18 +16,18 @@ static int32_t or_none(int64_t value, int32_t none)
 
 static void add(Decoder *decoder, int64_t line, int64_t lines, int64_t column, int64_t end_column)
 {
-    Place place = {decoder->unit, or_none(line, NO_LINE), 0, NO_COLUMN, NO_COLUMN, 0};
-    place.end_line = place.line;
-    Places *places = decoder->places;
+    Location location = {decoder->unit, or_none(line, NO_LINE), 0, NO_COLUMN, NO_COLUMN, 0};
+    location.end_line = location.line;
+    Locations *locations = decoder->locations;
     if (decoder->columns) {
-        place.end_line = or_none(line + lines, place.line);
-        place.column = or_none(column, NO_COLUMN);
-        place.end_column = or_none(end_column, NO_COLUMN);
+        location.end_line = or_none(line + lines, location.line);
+        location.column = or_none(column, NO_COLUMN);
+        location.end_column = or_none(end_column, NO_COLUMN);
     }
-    if (places->count && vec_last(places)->first_unit == place.first_unit)
-        places->count--; /* it covered nothing */
-    if (decoder->columns || !places->count || vec_last(places)->line != place.line)
-        vec_push(places, place);
+    if (locations->count && vec_last(locations)->first_unit == location.first_unit)
+        locations->count--; /* it covered nothing */
+    if (decoder->columns || !locations->count || vec_last(locations)->line != location.line)
+        vec_push(locations, location);
 }
 
 static void add_line(Decoder *decoder, int64_t line)
@@ -119,29 +119,29 @@ static void decode_locations(Decoder *decoder, Cursor *table)
 }
 
 void lines_decode(int minor_version, const void *table, size_t size_bytes, int32_t first_line,
-                  bool columns, Places *places)
+                  bool columns, Locations *locations)
 {
-    Decoder decoder = {.places = places, .columns = columns, .line = first_line};
+    Decoder decoder = {.locations = locations, .columns = columns, .line = first_line};
     Cursor cursor = cursor_over(table, size_bytes);
-    places->count = 0;
+    locations->count = 0;
     if (minor_version == 9)
         decode_steps(&decoder, &cursor);
     else if (minor_version == 10)
         decode_ranges(&decoder, &cursor);
     else
         decode_locations(&decoder, &cursor);
-    vec_trim(places);
+    vec_trim(locations);
 }
 
-Place *lines_find(const Places *places, uint32_t unit)
+Location *lines_find(const Locations *locations, uint32_t unit)
 {
     size_t low = 0;
-    for (size_t high = places->count; high - low > 1;) {
+    for (size_t high = locations->count; high - low > 1;) {
         size_t middle = (low + high) / 2;
-        if (places->items[middle].first_unit <= unit)
+        if (locations->items[middle].first_unit <= unit)
             low = middle;
         else
             high = middle;
     }
-    return &places->items[low];
+    return &locations->items[low];
 }

@@ -1,4 +1,4 @@
-/* What each call site is known to call inline.
+/* What each call site is known to call inline, and which generators each loop resumes.
  *
  * A copy is now and then torn between two neighbouring frames. It then shows a site with another's
  * callee, or a callee under an operator that calls nothing. In a tight loop both copies can be torn

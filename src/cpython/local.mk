@@ -1,27 +1,57 @@
 libtachyon_a_SOURCES += \
+	src/cpython/call_slots.c \
+	src/cpython/call_slots.h \
+	src/cpython/callees.c \
+	src/cpython/callees.h \
 	src/cpython/code.c \
 	src/cpython/code.h \
 	src/cpython/code_object.c \
 	src/cpython/code_object.h \
 	src/cpython/coroutines.c \
 	src/cpython/coroutines.h \
+	src/cpython/deques.c \
 	src/cpython/dicts.c \
+	src/cpython/eval_calls.c \
+	src/cpython/eval_calls.h \
+	src/cpython/fault_stacks.c \
+	src/cpython/fault_stacks.h \
+	src/cpython/frame_reads.c \
+	src/cpython/frame_reads.h \
 	src/cpython/frames.c \
 	src/cpython/frames.h \
 	src/cpython/futures.c \
 	src/cpython/futures.h \
+	src/cpython/heap/census.c \
+	src/cpython/heap/census.h \
+	src/cpython/heap/containers.c \
+	src/cpython/heap/frames.c \
+	src/cpython/heap/paths.c \
+	src/cpython/heap/paths.h \
+	src/cpython/heap/report.c \
+	src/cpython/heap/sweep.c \
+	src/cpython/heap/types.c \
+	src/cpython/heap/types.h \
+	src/cpython/heap/visit.c \
+	src/cpython/heap/walk.c \
+	src/cpython/heap/walk.h \
+	src/cpython/instructions.c \
+	src/cpython/instructions.h \
 	src/cpython/interpreters.c \
 	src/cpython/interpreters.h \
 	src/cpython/layout.c \
 	src/cpython/layout.h \
 	src/cpython/layout_table.c \
 	src/cpython/layout_table.h \
+	src/cpython/library_classes.c \
+	src/cpython/library_classes.h \
 	src/cpython/lines.c \
 	src/cpython/lines.h \
 	src/cpython/links.c \
 	src/cpython/links.h \
-	src/cpython/loops.c \
-	src/cpython/loops.h \
+	src/cpython/literals.c \
+	src/cpython/literals.h \
+	src/cpython/live_frames.c \
+	src/cpython/live_frames.h \
 	src/cpython/modules.c \
 	src/cpython/modules.h \
 	src/cpython/names.c \
@@ -30,27 +60,73 @@ libtachyon_a_SOURCES += \
 	src/cpython/objects.h \
 	src/cpython/opcodes.c \
 	src/cpython/opcodes.h \
+	src/cpython/repr.c \
+	src/cpython/repr.h \
 	src/cpython/running.c \
 	src/cpython/running.h \
 	src/cpython/runtime.c \
 	src/cpython/runtime.h \
+	src/cpython/runtimes/asyncio.c \
+	src/cpython/runtimes/asyncio_tick.c \
+	src/cpython/runtimes/eager_callers.c \
+	src/cpython/runtimes/eager_callers.h \
+	src/cpython/runtimes/gevent.c \
+	src/cpython/runtimes/gevent.h \
+	src/cpython/runtimes/greenlet.c \
+	src/cpython/runtimes/greenlet.h \
+	src/cpython/runtimes/greenlet_object.c \
+	src/cpython/runtimes/greenlet_object.h \
+	src/cpython/runtimes/greenlet_search.c \
+	src/cpython/runtimes/greenlet_search.h \
+	src/cpython/runtimes/greenlet_threads.c \
+	src/cpython/runtimes/greenlet_threads.h \
+	src/cpython/runtimes/hints.h \
+	src/cpython/runtimes/loops.c \
+	src/cpython/runtimes/loops.h \
+	src/cpython/runtimes/releases.c \
+	src/cpython/runtimes/releases.h \
+	src/cpython/runtimes/renames.c \
+	src/cpython/runtimes/renames.h \
+	src/cpython/runtimes/task_ids.c \
+	src/cpython/runtimes/task_ids.h \
+	src/cpython/runtimes/task_list.c \
+	src/cpython/runtimes/task_list.h \
+	src/cpython/runtimes/task_runtime.c \
+	src/cpython/runtimes/task_runtime.h \
+	src/cpython/runtimes/trio.c \
+	src/cpython/runtimes/waiters.c \
+	src/cpython/runtimes/waiters.h \
 	src/cpython/stack.c \
 	src/cpython/stack.h \
+	src/cpython/stack_locals.c \
+	src/cpython/stack_locals.h \
 	src/cpython/states.c \
 	src/cpython/states.h \
 	src/cpython/strings.c \
 	src/cpython/strings.h \
 	src/cpython/survey.c \
 	src/cpython/survey.h \
-	src/cpython/task_list.c \
-	src/cpython/task_list.h \
 	src/cpython/tasks.c \
 	src/cpython/tasks.h \
+	src/cpython/variables.c \
+	src/cpython/variables.h \
 	src/cpython/verify.c \
 	src/cpython/verify.h \
 	src/cpython/version.c \
 	src/cpython/version.h \
-	src/cpython/waiters.c \
-	src/cpython/waiters.h \
+	src/cpython/waits/holdings.c \
+	src/cpython/waits/holdings.h \
+	src/cpython/waits/locks.c \
+	src/cpython/waits/locks.h \
+	src/cpython/waits/object_names.c \
+	src/cpython/waits/object_names.h \
+	src/cpython/waits/pools.c \
+	src/cpython/waits/pools.h \
+	src/cpython/waits/sites.c \
+	src/cpython/waits/sites.h \
+	src/cpython/waits/subjects.c \
+	src/cpython/waits/subjects.h \
+	src/cpython/waits/with_blocks.c \
+	src/cpython/waits/with_blocks.h \
 	src/cpython/witness.c \
 	src/cpython/witness.h

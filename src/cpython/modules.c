@@ -2,15 +2,25 @@
 
 static void look_up(Objects *objects, Address all, Modules *modules)
 {
-    Address threading = dict_get(objects, all, "threading");
+    modules->threading = dict_get(objects, all, "threading");
     Address tasks = dict_get(objects, all, "asyncio.tasks");
     Address weak_set = attribute_get(objects, tasks, "_scheduled_tasks");
     if (!weak_set)
         weak_set = attribute_get(objects, tasks, "_all_tasks");
-    modules->active_threads = attribute_get(objects, threading, "_active");
+    modules->active_threads = attribute_get(objects, modules->threading, "_active");
     modules->weak_tasks = attribute_get(objects, weak_set, "data");
     modules->eager_tasks = attribute_get(objects, tasks, "_eager_tasks");
     modules->current_tasks = attribute_get(objects, tasks, "_current_tasks");
+    Address greenlet = dict_get(objects, all, "greenlet");
+    modules->greenlet_version = attribute_get(objects, greenlet, "__version__");
+    if (modules->greenlet_version)
+        modules->greenlet_type =
+            attribute_get(objects, dict_get(objects, all, "greenlet._greenlet"), "greenlet");
+    if (dict_get(objects, all, "trio._core")) /* a program may have a module of that name */
+        modules->trio = dict_get(objects, all, "trio");
+    if (modules->trio)
+        modules->trio_context =
+            attribute_get(objects, dict_get(objects, all, "trio._core._run"), "GLOBAL_RUN_CONTEXT");
 }
 
 /* An import adds its module to sys.modules once more as it ends, so a module that was found half
@@ -22,7 +32,7 @@ static void update_one(Modules *modules, Memory *direct, Objects *objects)
     objects->failed = false;
     Address all =
         object_word(objects, modules->interpreter.address, objects->layout->interpreter.modules);
-    Modules found = {.interpreter = modules->interpreter};
+    Modules found = {.interpreter = modules->interpreter, .all = all};
     if (all) /* there is none as the interpreter starts and as it ends */
         found.stamp = dict_stamp(objects, all);
     objects->source = source;
@@ -54,12 +64,4 @@ void modules_done(ModuleList *list)
 {
     vec_done(&list->of);
     vec_done(&list->interpreters);
-}
-
-bool modules_have_asyncio(const ModuleList *list)
-{
-    for (size_t at = 0; at < list->of.count; at++)
-        if (list->of.items[at].current_tasks)
-            return true;
-    return false;
 }

@@ -1,4 +1,4 @@
-/* Each interpreter's `threading` and `asyncio`, found when they are imported. */
+/* Each interpreter's `threading` and task runtimes, found when they are imported. */
 #pragma once
 
 #include "cpython/interpreters.h"
@@ -7,11 +7,16 @@
 /* An address is 0 until its module is imported. */
 typedef struct {
     InterpreterEntry interpreter;
-    uint64_t stamp;         /* of sys.modules, when these were looked up */
+    Address all;    /* sys.modules */
+    uint64_t stamp; /* of that, when these were looked up */
+    Address threading;
     Address active_threads; /* threading._active */
     Address weak_tasks;     /* a set of weak references; from 3.14, to Python's tasks alone */
     Address eager_tasks;    /* a set, from 3.12 */
     Address current_tasks;  /* a dict by loop */
+    Address greenlet_type, greenlet_version;
+    Address trio;
+    Address trio_context; /* a threading.local */
 } Modules;
 
 typedef struct {
@@ -23,5 +28,3 @@ typedef struct {
  * what has changed. What cannot be read stays as it was, and is tried again at the next call. */
 void modules_update(ModuleList *list, const Runtime *runtime, Memory *direct, Objects *objects);
 void modules_done(ModuleList *list);
-
-bool modules_have_asyncio(const ModuleList *list);

@@ -7,8 +7,6 @@ enum {
     SETTLED_RUN = 16, /* new threads come first, so this many old ones end a quick pass */
 };
 
-#define NAMED ((uint64_t)1 << 63)
-
 /* An ident is a small enough int to be its own hash, so no key is read. */
 static void add_threads(Names *names, Objects *objects, const Modules *modules)
 {
@@ -19,14 +17,11 @@ static void add_threads(Names *names, Objects *objects, const Modules *modules)
         *map_slot(&names->threads, names->entries.items[at].hash) = names->entries.items[at].value;
 }
 
-/* `threading` would call the main thread so, were it imported. */
-static bool is_bare_main_thread(Survey *survey, const ThreadEntry *thread)
+static bool is_main_thread(Survey *survey, const ThreadEntry *thread)
 {
     const Runtime *runtime = survey->runtime;
-    const Modules *main = vec_last(&survey->modules.of);
     uint64_t main_thread;
-    return main->stamp && !main->active_threads &&
-           memory_read_word(survey->direct,
+    return memory_read_word(survey->direct,
                             runtime->address + (Address)runtime->layout.runtime.main_thread,
                             &main_thread) &&
            main_thread == thread->pthread_id;
@@ -35,32 +30,46 @@ static bool is_bare_main_thread(Survey *survey, const ThreadEntry *thread)
 static bool read_name(Names *names, Survey *survey, const ThreadEntry *thread)
 {
     Objects *objects = &survey->objects;
+    const Modules *main = vec_last(&survey->modules.of);
     objects->failed = false;
     names->text.count = 0;
-    if (is_bare_main_thread(survey, thread)) {
-        buffer_add_text(&names->text, "MainThread");
-        return true;
+    const Address *listed = map_find(&names->threads, thread->pthread_id);
+    Address object = listed ? *listed : 0;
+    if (!listed && main->stamp && is_main_thread(survey, thread)) {
+        /* `threading` would call it so, were it imported. gevent lists it under a greenlet's id. */
+        if (!main->active_threads) {
+            buffer_add_text(&names->text, "MainThread");
+            return true;
+        }
+        object = attribute_get(objects, main->threading, "_main_thread");
     }
-    const uint64_t *object = map_find(&names->threads, thread->pthread_id);
-    Address name = object ? attribute_get(objects, *object, "_name") : 0;
+    Address name = attribute_get(objects, object, "_name");
     return object_kind(objects, name) == KIND_STR &&
            string_read(objects->layout, &objects->memory, name, THREAD_NAME_LIMIT, &names->text);
 }
 
-/* Returns what to remember of the thread, given what was remembered. */
-static uint64_t name_thread(Names *names, Survey *survey, const ThreadEntry *thread, uint64_t seen)
+static bool is_starting(NameState state)
 {
-    uint64_t unnamed = seen < TRIES ? seen + 1 : seen;
+    return !state.name_hash && state.failed_tries < TRIES;
+}
+
+/* Returns what to remember of the thread, given what was remembered. */
+static NameState name_thread(Names *names, Survey *survey, const ThreadEntry *thread,
+                             NameState seen)
+{
+    NameState unnamed = {seen.name_hash, seen.failed_tries + is_starting(seen)};
     if (!read_name(names, survey, thread))
         return unnamed;
-    uint64_t named = hash_bytes(0, names->text.items, names->text.count) | NAMED;
-    if (named == seen)
+    NameState named = {hash_bytes(0, names->text.items, names->text.count) | 1, 0};
+    if (named.name_hash == seen.name_hash)
         return seen;
     pid_t tid = survey_tid(survey, thread);
     /* An ident is reused as soon as its thread ends, so the name may be a later thread's. */
     if (!tid || !survey_still_has(survey, thread))
         return unnamed;
-    feed_post_name(survey->feed, (ThreadId)tid, buffer_text(&names->text));
+    vec_push(
+        &names->found,
+        (FoundName){(ThreadId)tid, buffer_pool_text(&names->texts, buffer_text(&names->text))});
     return named;
 }
 
@@ -79,8 +88,8 @@ static void list_threads(Names *names, Survey *survey, const InterpreterEntry *i
         ThreadEntry thread = thread_entry_decode(layout, address, copy);
         if (thread.interpreter != interpreter->address)
             return;
-        const uint64_t *seen = map_find(&names->seen, thread_key(&thread));
-        bool is_wanted = all || !seen || *seen < TRIES;
+        const NameState *seen = map_find(&names->seen, thread_key(&thread));
+        bool is_wanted = all || !seen || is_starting(*seen);
         if (is_wanted)
             vec_push(&names->wanted, thread);
         settled_run = is_wanted ? 0 : settled_run + 1;
@@ -88,7 +97,8 @@ static void list_threads(Names *names, Survey *survey, const InterpreterEntry *i
     }
 }
 
-static bool name_threads(Names *names, Survey *survey, const Modules *modules, const Map *before)
+static bool name_threads(Names *names, Survey *survey, const Modules *modules,
+                         const NameStates *before)
 {
     /* Objects must be read after the thread states that they are matched with. */
     block_cache_clear(&survey->cache);
@@ -101,20 +111,21 @@ static bool name_threads(Names *names, Survey *survey, const Modules *modules, c
     bool some_are_starting = false;
     for (size_t at = 0; at < names->wanted.count; at++) {
         const ThreadEntry *thread = &names->wanted.items[at];
-        const uint64_t *known = map_find(before, thread_key(thread));
-        uint64_t seen = name_thread(names, survey, thread, known ? *known : 0);
+        const NameState *known = map_find(before, thread_key(thread));
+        NameState seen = name_thread(names, survey, thread, known ? *known : (NameState){0});
         *map_slot(&names->seen, thread_key(thread)) = seen;
-        some_are_starting = some_are_starting || seen < TRIES;
+        some_are_starting = some_are_starting || is_starting(seen);
     }
     return some_are_starting;
 }
 
 bool names_survey(Names *names, Survey *survey, bool all)
 {
+    names->found.count = names->texts.count = 0;
     /* A pass over all threads also forgets those that have ended. */
     all = all || names->seen.count > (size_t)2 * THREAD_LIMIT;
     if (all) {
-        Map emptied = names->seen_before;
+        NameStates emptied = names->seen_before;
         names->seen_before = names->seen;
         names->seen = emptied;
         map_clear(&names->seen);
@@ -135,6 +146,8 @@ void names_done(Names *names)
     map_done(&names->seen);
     map_done(&names->seen_before);
     map_done(&names->threads);
+    vec_done(&names->found);
+    vec_done(&names->texts);
     vec_done(&names->wanted);
     vec_done(&names->entries);
     vec_done(&names->text);

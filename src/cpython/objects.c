@@ -1,45 +1,69 @@
 #include "cpython/objects.h"
 
+#include "base/text.h"
+
 enum {
-    TYPE_NAME_BYTES = 32,
-    BASE_LIMIT = 64,
+    TYPE_NAME_BYTES = 64,
     DIGIT_BITS = 30,
     SET_PIECE_ENTRIES = 1024,
     SET_SLOTS_PER_MEMBER = 64, /* a set stays large after most of its members have left */
     SMALL_SET_SLOTS = 1 << 16,
 };
 
+#define ADDRESS_LIMIT ((Address)1 << 56) /* of user space */
+
+/* Any class can be called "list", so the names of built-in types count for static types alone. */
 static const struct {
     const char *name;
     Kind kind;
+    bool may_be_heap_type;
 } TYPE_NAMES[] = {
-    {"_asyncio.Task", KIND_TASK},
-    {"_asyncio.Future", KIND_FUTURE},
-    {"NoneType", KIND_NONE},
-    {"int", KIND_INT},
-    {"str", KIND_STR},
-    {"tuple", KIND_TUPLE},
-    {"list", KIND_LIST},
-    {"function", KIND_FUNCTION},
-    {"method", KIND_METHOD},
-    {"builtin_function_or_method", KIND_BUILTIN},
-    {"TaskWakeupMethWrapper", KIND_WAKEUP},
-    {"functools.partial", KIND_PARTIAL},
-    {"generator", KIND_GENERATOR},
-    {"coroutine", KIND_GENERATOR},
-    {"async_generator", KIND_GENERATOR},
-    {"async_generator_asend", KIND_WRAPPER},
-    {"async_generator_athrow", KIND_WRAPPER},
-    {"anext_awaitable", KIND_WRAPPER},
-    {"coroutine_wrapper", KIND_WRAPPER},
-    {"_RunningLoopHolder", KIND_LOOP_HOLDER},
-    {"Future", KIND_PYTHON_FUTURE},
-    {"object", KIND_OTHER},
+    {"_asyncio.Task", KIND_TASK, true},
+    {"_asyncio.Future", KIND_FUTURE, true},
+    {"NoneType", KIND_NONE, false},
+    {"bool", KIND_BOOL, false},
+    {"int", KIND_INT, false},
+    {"float", KIND_FLOAT, false},
+    {"str", KIND_STR, false},
+    {"bytes", KIND_BYTES, false},
+    {"bytearray", KIND_BYTEARRAY, false},
+    {"tuple", KIND_TUPLE, false},
+    {"list", KIND_LIST, false},
+    {"dict", KIND_DICT, false},
+    {"set", KIND_SET, false},
+    {"frozenset", KIND_SET, false},
+    {"cell", KIND_CELL, false},
+    {"BaseException", KIND_EXCEPTION, false},
+    {"module", KIND_MODULE, false},
+    {"EnumMeta", KIND_ENUM_CLASS, true},
+    {"EnumType", KIND_ENUM_CLASS, true},
+    {"type", KIND_CLASS, false},
+    {"function", KIND_FUNCTION, false},
+    {"method", KIND_METHOD, false},
+    {"builtin_function_or_method", KIND_BUILTIN, false},
+    {"TaskWakeupMethWrapper", KIND_WAKEUP, true},
+    {"functools.partial", KIND_PARTIAL, true},
+    {"generator", KIND_GENERATOR, false},
+    {"coroutine", KIND_GENERATOR, false},
+    {"async_generator", KIND_GENERATOR, false},
+    {"async_generator_asend", KIND_WRAPPER, false},
+    {"async_generator_athrow", KIND_WRAPPER, false},
+    {"anext_awaitable", KIND_WRAPPER, false},
+    {"coroutine_wrapper", KIND_WRAPPER, false},
+    {"_RunningLoopHolder", KIND_LOOP_HOLDER, true},
+    {"Future", KIND_PYTHON_FUTURE, true},
+    {"object", KIND_OTHER, false},
 };
 
 static bool read_and_note(Memory *memory, Range *ranges, size_t count)
 {
     Objects *objects = (Objects *)memory;
+    const char *bytes =
+        count == 1 ? object_peek(objects, ranges->address, ranges->size_bytes) : NULL;
+    if (bytes) {
+        memcpy(ranges->into, bytes, ranges->size_bytes);
+        return ranges->ok = true;
+    }
     bool ok = objects->source->read(objects->source, ranges, count);
     objects->failed = objects->failed || !ok;
     return ok;
@@ -52,8 +76,7 @@ void objects_init(Objects *objects, const Layout *layout, Memory *source)
 
 void objects_done(Objects *objects)
 {
-    map_done(&objects->type_indexes);
-    vec_done(&objects->types);
+    map_done(&objects->types);
     map_done(&objects->keys);
     vec_done(&objects->entries);
     vec_done(&objects->bytes);
@@ -61,20 +84,14 @@ void objects_done(Objects *objects)
 
 void objects_forget(Objects *objects)
 {
-    map_clear(&objects->type_indexes);
-    objects->types.count = 0;
+    map_clear(&objects->types);
     map_clear(&objects->keys);
-}
-
-static inline const char *peek(const Objects *objects, Address address, size_t size_bytes)
-{
-    bool is_cached = objects->cache && objects->source == &objects->cache->memory;
-    return is_cached ? block_cache_peek(objects->cache, address, size_bytes) : NULL;
+    objects->last_mismatch.name = NULL;
 }
 
 bool object_copy(Objects *objects, Address address, void *into, size_t size_bytes)
 {
-    const char *bytes = peek(objects, address, size_bytes);
+    const char *bytes = object_peek(objects, address, size_bytes);
     if (bytes)
         memcpy(into, bytes, size_bytes);
     if (bytes || (address >= PAGE_BYTES && memory_read(objects->source, address, into, size_bytes)))
@@ -84,31 +101,33 @@ bool object_copy(Objects *objects, Address address, void *into, size_t size_byte
     return false;
 }
 
-uint64_t object_word(Objects *objects, Address base, Offset offset)
+/* The page after a string's end may be unmapped. */
+static void copy_c_string(Objects *objects, Address address, char *text, size_t size_bytes)
 {
-    uint64_t word;
-    Address address = base + (Address)(int64_t)offset;
-    const char *bytes = peek(objects, address, sizeof word);
-    if (bytes)
-        return load_u64(bytes, 0);
-    object_copy(objects, address, &word, sizeof word);
-    return word;
+    size_t in_page = MIN(size_bytes - 1, PAGE_BYTES - address % PAGE_BYTES);
+    memset(text, 0, size_bytes);
+    object_copy(objects, address, text, in_page);
+    if (strlen(text) == in_page && in_page < size_bytes - 1)
+        object_copy(objects, address + in_page, text + in_page, size_bytes - 1 - in_page);
 }
 
-static Kind kind_of_name(Objects *objects, Address address)
+void c_string_read(Objects *objects, Address string, Buffer *out)
 {
-    char name[TYPE_NAME_BYTES + 1] = "";
-    size_t in_page = MIN(TYPE_NAME_BYTES, PAGE_BYTES - address % PAGE_BYTES);
-    object_copy(objects, address, name, in_page);
-    if (strlen(name) == in_page && in_page < TYPE_NAME_BYTES)
-        object_copy(objects, address + in_page, name + in_page, TYPE_NAME_BYTES - in_page);
+    char text[C_STRING_LIMIT_BYTES + 1];
+    copy_c_string(objects, string, text, sizeof text);
+    text_add_clean(out, text, strlen(text));
+}
+
+static Kind kind_of_name(const char *name, bool is_heap_type)
+{
     for (size_t at = 0; at < COUNT_OF(TYPE_NAMES); at++)
-        if (strcmp(name, TYPE_NAMES[at].name) == 0)
+        if ((TYPE_NAMES[at].may_be_heap_type || !is_heap_type) &&
+            strcmp(name, TYPE_NAMES[at].name) == 0)
             return TYPE_NAMES[at].kind;
     return KIND_INVALID;
 }
 
-/* A real type's bases end at `object`. */
+/* A real type's bases end at `object`. Python 3.9 never completes those of its wrappers. */
 static bool read_type(Objects *objects, Type *type)
 {
     const Layout *layout = objects->layout;
@@ -119,52 +138,71 @@ static bool read_type(Objects *objects, Type *type)
         char copy[LAYOUT_COPY_BYTES];
         object_copy(objects, base, copy, size_bytes);
         uint64_t basic_size = load_u64(copy, (size_t)layout->type.basic_size);
+        uint64_t flags = load_u64(copy, (size_t)layout->type.flags);
+        Address name = load_u64(copy, (size_t)layout->type.name);
         if (depth == 0) {
-            type->flags = load_u64(copy, (size_t)layout->type.flags);
+            type->flags = flags;
+            type->name = name;
+            type->item_size = load_u64(copy, (size_t)layout->type.item_size);
             type->basic_size = basic_size;
             type->dict_offset = (int64_t)load_u64(copy, (size_t)layout->type.dict_offset);
         }
-        kind = kind_of_name(objects, load_u64(copy, (size_t)layout->type.name));
+        if (name >= ADDRESS_LIMIT)
+            return false;
+        char text[TYPE_NAME_BYTES + 1];
+        copy_c_string(objects, name, text, sizeof text);
+        if (!type->library_class)
+            type->library_class = library_class_named(text);
+        kind = kind_of_name(text, flags & FLAG_HEAP_TYPE);
+        type->has_slots |= flags & FLAG_HEAP_TYPE && load_u64(copy, (size_t)layout->sequence.size);
         if (kind == KIND_FUTURE)
             type->future_bytes = (Offset)MIN(basic_size, LAYOUT_COPY_BYTES);
         type->is_subclass = depth > 1;
         type->kind = MIN(type->kind, kind);
         base = load_u64(copy, (size_t)layout->type.base);
     }
-    return !base && kind == KIND_OTHER && !objects->failed;
+    return !base && (kind == KIND_OTHER || kind == KIND_WRAPPER) && !objects->failed;
 }
 
-/* Valid until the next call. */
-static const Type *find_type(Objects *objects, Address object)
+const Type *type_find(Objects *objects, Address address)
 {
     static const Type INVALID = {.kind = KIND_INVALID};
-    Address address = object_word(objects, object, objects->layout->object.type);
-    uint8_t *hint = &objects->type_hints[address / 32 % TYPE_HINTS];
-    if (*hint < objects->types.count && objects->types.items[*hint].address == address)
-        return &objects->types.items[*hint];
-    const uint64_t *index = map_find(&objects->type_indexes, address);
-    if (index) {
-        *hint = (uint8_t)*index;
-        return &objects->types.items[*index];
-    }
     Type type = {.kind = KIND_INVALID, .address = address};
-    if (!read_type(objects, &type)) {
+    bool may_be_type = address % sizeof(Address) == 0 && address < ADDRESS_LIMIT;
+    if (!may_be_type || (!map_find(&objects->types, address) && !read_type(objects, &type))) {
         objects->failed = true;
         return &INVALID;
     }
-    *map_slot(&objects->type_indexes, address) = objects->types.count;
-    vec_push(&objects->types, type);
-    return vec_last(&objects->types);
+    size_t index = map_number(&objects->types, address);
+    *type_hint(objects, address) = (uint8_t)index;
+    if (type.kind != KIND_INVALID)
+        objects->types.items[index].value = type;
+    return &objects->types.items[index].value;
 }
 
-Type object_type(Objects *objects, Address object)
+Type type_read(Objects *objects, Address type)
 {
-    return *find_type(objects, object);
+    return *type_find(objects, type);
 }
 
-Kind object_kind(Objects *objects, Address object)
+void object_add_type_name(Objects *objects, Address object, Buffer *out)
 {
-    return object ? find_type(objects, object)->kind : KIND_NONE;
+    c_string_read(objects, object_type(objects, object).name, out);
+}
+
+bool object_has_type(Objects *objects, Address object, const char *name)
+{
+    char text[C_STRING_LIMIT_BYTES];
+    size_t size_bytes = MIN(strlen(name) + 1, sizeof text);
+    Type type = object ? object_type(objects, object) : (Type){0};
+    for (Address base = type.address, depth = 0; base && depth < BASE_LIMIT; depth++) {
+        /* A shorter name may end just before unreadable memory, which is no failure. */
+        if (memory_read(objects->source, type_read(objects, base).name, text, size_bytes) &&
+            memcmp(text, name, size_bytes) == 0)
+            return true;
+        base = object_word(objects, base, objects->layout->type.base);
+    }
+    return false;
 }
 
 uint64_t int_read(Objects *objects, Address integer)
@@ -193,22 +231,18 @@ Address sequence_items(Objects *objects, Address sequence, size_t limit, size_t 
                               : object_word(objects, sequence, layout->sequence.list);
 }
 
-bool set_read(Objects *objects, Address set, size_t limit, Addresses *members)
+/* Appends at most `limit` members from the table's first `slot_count` slots. False if there are
+ * more, or after a failure. */
+static bool scan_set(Objects *objects, Address table, uint64_t slot_count, size_t limit,
+                     Addresses *members)
 {
-    const Layout *layout = objects->layout;
-    uint64_t mask = object_word(objects, set, layout->set.mask);
-    Address table = object_word(objects, set, layout->set.table);
-    if (!mask || mask & (mask + 1) || mask > SMALL_SET_SLOTS + limit * SET_SLOTS_PER_MEMBER) {
-        objects->failed = true;
-        return false;
-    }
     size_t most = members->count + limit;
-    for (uint64_t first = 0; first <= mask; first += SET_PIECE_ENTRIES) {
+    for (uint64_t first = 0; first < slot_count; first += SET_PIECE_ENTRIES) {
         struct {
             Address key;
             int64_t hash; /* -1 where a member was removed */
         } piece[SET_PIECE_ENTRIES];
-        size_t count = MIN(SET_PIECE_ENTRIES, mask + 1 - first);
+        size_t count = MIN(SET_PIECE_ENTRIES, slot_count - first);
         if (!object_copy(objects, table + first * sizeof *piece, piece, count * sizeof *piece))
             return false;
         for (size_t at = 0; at < count; at++) {
@@ -219,6 +253,29 @@ bool set_read(Objects *objects, Address set, size_t limit, Addresses *members)
             vec_push(members, piece[at].key);
         }
     }
-    return object_word(objects, set, layout->set.mask) == mask &&
+    return true;
+}
+
+bool set_read(Objects *objects, Address set, size_t limit, Addresses *members)
+{
+    const Layout *layout = objects->layout;
+    uint64_t mask = object_word(objects, set, layout->set.mask);
+    Address table = object_word(objects, set, layout->set.table);
+    if (!mask || mask & (mask + 1) || mask > SMALL_SET_SLOTS + limit * SET_SLOTS_PER_MEMBER) {
+        objects->failed = true;
+        return false;
+    }
+    return scan_set(objects, table, mask + 1, limit, members) &&
+           object_word(objects, set, layout->set.mask) == mask &&
            object_word(objects, set, layout->set.table) == table;
+}
+
+void set_read_first(Objects *objects, Address set, size_t limit, Addresses *members)
+{
+    uint64_t mask = object_word(objects, set, objects->layout->set.mask);
+    Address table = object_word(objects, set, objects->layout->set.table);
+    if (!mask || mask & (mask + 1))
+        objects->failed = true;
+    else if (limit)
+        scan_set(objects, table, MIN(mask, SMALL_SET_SLOTS - 1) + 1, limit, members);
 }

@@ -1,4 +1,4 @@
-/* Python objects in the target: their kinds, and the containers that lead to threads and tasks.
+/* Python objects in the target: their types, their attributes, and the built-in containers.
  *
  * A read that fails, or finds nonsense, gives 0 or nothing and sets `failed`, so a caller clears
  * that, follows any number of pointers, and checks once. One Objects serves one thread. */
@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "cpython/layout.h"
+#include "cpython/library_classes.h"
 #include "target/block_cache.h"
 
 /* A subclass has the kind of its base. Where several apply, the first does. */
@@ -14,10 +15,21 @@ typedef enum {
     KIND_TASK,   /* asyncio's, in C */
     KIND_FUTURE, /* likewise */
     KIND_NONE,
+    KIND_BOOL,
     KIND_INT,
+    KIND_FLOAT,
     KIND_STR,
+    KIND_BYTES,
+    KIND_BYTEARRAY,
     KIND_TUPLE,
     KIND_LIST,
+    KIND_DICT,
+    KIND_SET, /* or a frozenset */
+    KIND_CELL,
+    KIND_EXCEPTION,
+    KIND_MODULE,
+    KIND_ENUM_CLASS, /* the kind of an enum member's type */
+    KIND_CLASS,
     KIND_FUNCTION,
     KIND_METHOD,
     KIND_BUILTIN,
@@ -31,12 +43,17 @@ typedef enum {
     KIND_INVALID,
 } Kind;
 
+enum { FLAG_HEAP_TYPE = 1 << 9, BASE_LIMIT = 64 }; /* a flag; and how many bases a type may have */
+
 typedef struct {
     Kind kind;
-    bool is_subclass; /* of anything but `object` */
-    uint64_t flags, basic_size;
+    LibraryClass library_class; /* its own, or its nearest base's */
+    bool is_subclass;           /* of anything but `object` */
+    bool has_slots;             /* it or a base has __slots__ */
+    uint64_t flags, basic_size, item_size;
     int64_t dict_offset;
     Address address;
+    Address name;        /* a C string */
     Offset future_bytes; /* the size of the C Future that it derives from */
 } Type;
 
@@ -46,21 +63,31 @@ typedef struct {
     Address slot; /* where `value` is */
 } DictEntry;
 
-enum { TYPE_HINTS = 128 };
+typedef struct {
+    Address name; /* a str; or for one of __slots__, a C string */
+    Address value;
+    bool is_slot;
+} Attribute;
+
+enum { TYPE_HINTS = 256, C_STRING_LIMIT_BYTES = 128 };
 
 typedef VEC(Address) Addresses;
 typedef VEC(DictEntry) DictEntries;
+typedef VEC(Attribute) Attributes;
 
 typedef struct {
-    Memory memory;           /* reads `source`, and sets `failed` */
-    Memory *source;          /* borrowed; may be changed between reads */
-    const BlockCache *cache; /* or NULL; while it is the source, reads take a short cut */
+    Memory memory;     /* reads `source`, and sets `failed` */
+    Memory *source;    /* borrowed; may be changed between reads */
+    BlockCache *cache; /* or NULL; while it is the source, reads take a short cut */
     const Layout *layout;
     bool failed;
-    Map type_indexes;
-    VEC(Type) types;
+    MAP(Address, Type) types;
     uint8_t type_hints[TYPE_HINTS]; /* indexes, by bits of their addresses */
-    Map keys;                       /* the address of a name, to the str that last matched it */
+    MAP(uintptr_t, Address) keys;   /* the address of a name, to the str that last matched it */
+    struct {
+        const char *name;
+        Address key;
+    } last_mismatch;
     DictEntries entries;
     Buffer bytes;
 } Objects;
@@ -72,7 +99,24 @@ void objects_done(Objects *objects);
 void objects_forget(Objects *objects);
 
 bool object_copy(Objects *objects, Address address, void *into, size_t size_bytes);
-uint64_t object_word(Objects *objects, Address base, Offset offset);
+
+/* The bytes themselves where the cache has them at hand, valid until the next read; else NULL. */
+static inline const char *object_peek(const Objects *objects, Address address, size_t size_bytes)
+{
+    bool is_cached = objects->cache && objects->source == &objects->cache->memory;
+    return is_cached ? block_cache_peek(objects->cache, address, size_bytes) : NULL;
+}
+
+static inline uint64_t object_word(Objects *objects, Address base, Offset offset)
+{
+    uint64_t word;
+    Address address = base + (Address)(int64_t)offset;
+    const char *bytes = object_peek(objects, address, sizeof word);
+    if (bytes)
+        return load_u64(bytes, 0);
+    object_copy(objects, address, &word, sizeof word);
+    return word;
+}
 
 /* From 3.14 the references in a frame are tagged. */
 static inline Address untagged(uint64_t reference)
@@ -80,8 +124,37 @@ static inline Address untagged(uint64_t reference)
     return (reference & 3) == 3 ? 0 : reference & ~(uint64_t)3;
 }
 
-Type object_type(Objects *objects, Address object);
-Kind object_kind(Objects *objects, Address object); /* 0 is KIND_NONE */
+/* Adds the first C_STRING_LIMIT_BYTES of a C string, as clean text. */
+void c_string_read(Objects *objects, Address string, Buffer *out);
+
+/* From the type's own address. What the second gives is valid until the next call. */
+Type type_read(Objects *objects, Address type);
+const Type *type_find(Objects *objects, Address address);
+
+static inline uint8_t *type_hint(Objects *objects, Address type)
+{
+    return &objects->type_hints[type * 0x9E3779B97F4A7C15U >> 56];
+}
+
+static inline Type object_type(Objects *objects, Address object)
+{
+    Address type = object_word(objects, object, objects->layout->object.type);
+    uint8_t hint = *type_hint(objects, type);
+    bool is_known = hint < objects->types.count && objects->types.items[hint].key == type;
+    return *(is_known ? &objects->types.items[hint].value : type_find(objects, type));
+}
+
+/* 0 is KIND_NONE. */
+static inline Kind object_kind(Objects *objects, Address object)
+{
+    return object ? object_type(objects, object).kind : KIND_NONE;
+}
+
+/* Adds tp_name: "Order" for a class, "_thread.lock" for a type written in C. */
+void object_add_type_name(Objects *objects, Address object, Buffer *out);
+
+/* Whether its type, or a base of that, has this tp_name. False for 0. */
+bool object_has_type(Objects *objects, Address object, const char *name);
 
 uint64_t int_read(Objects *objects, Address integer); /* from 0 to 2^60 */
 
@@ -93,8 +166,16 @@ Address sequence_items(Objects *objects, Address sequence, size_t limit, size_t 
  * what it appended may then be incomplete. */
 bool set_read(Objects *objects, Address set, size_t limit, Addresses *members);
 
-/* Replaces the list's contents. Not for an instance's dict, which may share its keys. */
+/* Appends at most `limit` members, however large the set is. */
+void set_read_first(Objects *objects, Address set, size_t limit, Addresses *members);
+
+/* Both replace the list's contents. The first fails beyond a million entries. The second gives at
+ * most `limit` of the first entries, however large the dict is. */
 void dict_read(Objects *objects, Address dict, DictEntries *entries);
+void dict_read_first(Objects *objects, Address dict, size_t limit, DictEntries *entries);
+
+/* Appends at most `limit` of the first items of a CLASS_DEQUE. */
+void deque_read(Objects *objects, Address deque, size_t limit, Addresses *items);
 
 /* A value that changes whenever a key is added. */
 uint64_t dict_stamp(Objects *objects, Address dict);
@@ -107,3 +188,11 @@ Address attribute_slot(Objects *objects, Address object, const char *name);
 /* The values themselves; 0 when absent. */
 Address dict_get(Objects *objects, Address dict, const char *name);
 Address attribute_get(Objects *objects, Address object, const char *name);
+
+/* Replaces the list's contents with at most `limit` of an instance's or a module's attributes:
+ * __slots__, then inline values or __dict__. */
+void attributes_read(Objects *objects, Address object, size_t limit, Attributes *attributes);
+void attribute_add_name(Objects *objects, const Attribute *attribute, Buffer *out);
+
+/* An instance's __dict__; 0 when it has none, or holds its values inline. */
+Address instance_dict(Objects *objects, Address object);

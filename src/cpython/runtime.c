@@ -145,7 +145,7 @@ static bool is_fully_mapped(const Search *search)
 }
 
 /* A process may hold several copies of Python. The one that runs wins. */
-static RuntimeStatus examine_images(Search *search, Runtime *runtime, Map *plain_files,
+static RuntimeStatus examine_images(Search *search, Runtime *runtime, FileKeys *plain_files,
                                     Error *error)
 {
     RuntimeStatus best = RUNTIME_NOT_PYTHON;
@@ -171,7 +171,7 @@ static RuntimeStatus examine_images(Search *search, Runtime *runtime, Map *plain
         }
         if (status == RUNTIME_NOT_PYTHON) {
             if (process_is_current(search->process))
-                map_slot(plain_files, search->image->file_key);
+                map_add(plain_files, search->image->file_key);
         } else if (best == RUNTIME_NOT_PYTHON || status == RUNTIME_FOUND) {
             best = status;
             *runtime = found;
@@ -193,7 +193,7 @@ static void explain_not_python(const Search *search, Error *error)
     vec_done(&name);
 }
 
-RuntimeStatus runtime_search(Runtime *runtime, const Process *process, Map *plain_files,
+RuntimeStatus runtime_search(Runtime *runtime, const Process *process, FileKeys *plain_files,
                              Error *error)
 {
     if (plain_files->count > PLAIN_FILE_LIMIT)
@@ -221,7 +221,7 @@ RuntimeStatus runtime_search(Runtime *runtime, const Process *process, Map *plai
 
 RuntimeStatus runtime_find(Runtime *runtime, const Process *process, Error *error)
 {
-    Map plain_files = {0};
+    FileKeys plain_files = {0};
     RuntimeStatus status = runtime_search(runtime, process, &plain_files, error);
     map_done(&plain_files);
     return status;

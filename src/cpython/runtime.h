@@ -1,9 +1,8 @@
 /* Finding the interpreter in a process, by its contents. */
 #pragma once
 
-#include "base/map.h"
 #include "cpython/layout.h"
-#include "target/process.h"
+#include "target/images.h"
 
 typedef struct {
     Address address; /* _PyRuntime */
@@ -27,5 +26,5 @@ RuntimeStatus runtime_find(Runtime *runtime, const Process *process, Error *erro
 
 /* The same, for looking at many processes or at one many times. `plain_files` starts empty and
  * remembers the libraries that hold no Python. Release it with map_done(). */
-RuntimeStatus runtime_search(Runtime *runtime, const Process *process, Map *plain_files,
+RuntimeStatus runtime_search(Runtime *runtime, const Process *process, FileKeys *plain_files,
                              Error *error);

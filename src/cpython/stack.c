@@ -1,9 +1,5 @@
 #include "cpython/stack.h"
 
-#include <stdio.h>
-
-enum { ALWAYS_CHECKED = 2, FULL_CHECK_EVERY = 16 };
-
 /* What failed to be read is never carried over to the next tick. */
 static const Flaws PASSING_FLAWS =
     FLAW(UNREADABLE_FRAME) | FLAW(UNKNOWN_FUNCTION) | FLAW(UNKNOWN_FILE) | FLAW(UNKNOWN_LINE);
@@ -18,6 +14,20 @@ Stacker stacker_make(Symbols *symbols, CodeCache *codes, bool native)
         .native_marker = symbols_intern_marker(symbols, FRAME_NATIVE, NULL),
         .unreadable = symbols_intern_marker(symbols, FRAME_UNREADABLE, NULL),
     };
+}
+
+void stacker_set_symbols(Stacker *stacker, Symbols *symbols)
+{
+    code_cache_set_symbols(stacker->codes, symbols);
+    *stacker = stacker_make(symbols, stacker->codes, stacker->native);
+}
+
+void thread_stack_forget_ids(ThreadStack *stack)
+{
+    stack->code_epoch = UINT64_MAX;
+    stack->code_generation = stack->standing_count = 0;
+    stack->visible.count = stack->positions.count = 0;
+    stack->stack = 0;
 }
 
 void thread_stack_done(ThreadStack *stack)
@@ -40,6 +50,21 @@ static void push_unreadable(const Stacker *stacker, Level *level)
     level->flaws |= FLAW(UNREADABLE_FRAME);
 }
 
+/* Code that was loaded after its frame was copied is that frame's own if the call still lasts. All
+ * the chain's code is loaded first, so that one look at the frames will do. */
+static bool still_stands(ThreadStack *stack, const Stacker *stacker, Memory *memory, size_t index)
+{
+    const FrameChain *chain = &stack->chain;
+    if (stack->standing_count == SIZE_MAX) {
+        LiveFrame live;
+        for (size_t at = index + 1; at < chain->count; at++)
+            code_cache_resolve(stacker->codes, memory, &chain->items[at], &live);
+        stack->standing_count =
+            code_cache_count_standing(stacker->codes, chain->items, chain->count);
+    }
+    return index < stack->standing_count;
+}
+
 static void push_frame(ThreadStack *stack, const Stacker *stacker, Memory *memory, size_t index,
                        Level *level)
 {
@@ -51,8 +76,16 @@ static void push_frame(ThreadStack *stack, const Stacker *stacker, Memory *memor
         push_unreadable(stacker, level);
         return;
     }
-    if (live.hidden)
+    if (live.is_doubtful && !still_stands(stack, stacker, memory, index)) {
+        stack->met_new_code = true;
+        push_unreadable(stacker, level);
         return;
+    }
+    bool is_compiled = stack->leaf_is_compiled && index + 1 == stack->chain.count;
+    if (is_compiled ? live.is_shim : live.hidden)
+        return;
+    if (is_compiled)
+        live.frame = symbols_intern_line(stacker->symbols, live.function, NO_LINE);
     if (stacker->native && index && (raw->entered_from_c || raw[-1].owner == OWNER_ENTRY))
         push_marker(stacker, level, stacker->native_marker);
     vec_push(&stack->visible, live);
@@ -79,10 +112,7 @@ static void push_frames(ThreadStack *stack, const Stacker *stacker, Memory *memo
         if (left_out == omitted || level->visible_count < STACK_LIMIT / 2) {
             push_frame(stack, stacker, memory, at, level);
         } else if (stack->chain.items[at].owner != OWNER_ENTRY && ++left_out == omitted) {
-            char name[64];
-            snprintf(name, sizeof name, "<%zu frames omitted>", omitted);
-            push_marker(stacker, level,
-                        symbols_intern_marker(stacker->symbols, FRAME_OMITTED, name));
+            push_marker(stacker, level, symbols_intern_omitted(stacker->symbols, omitted));
         }
         if (left_out)
             level->flaws |= FLAW(TRUNCATED_STACK);
@@ -90,25 +120,15 @@ static void push_frames(ThreadStack *stack, const Stacker *stacker, Memory *memo
     }
 }
 
-/* Checking costs a range for each function, so settled code is checked less often where its frame
- * has not changed and lies well beneath the leaf. */
+/* While no code has been freed, the frames that have not changed need no check. */
 static uint64_t check_code(ThreadStack *stack, CodeCache *codes, Memory *memory, FrameChain *chain,
                            size_t unchanged)
 {
     vec_reserve(chain, 1);
     uint64_t generation = code_cache_generation(codes);
-    if (generation && generation == stack->code_generation)
-        return code_cache_check(codes, memory, chain->items + unchanged, chain->count - unchanged);
-    stack->settled_count = MIN(stack->settled_count, unchanged);
-    size_t trusted = MIN(stack->settled_count, chain->count - MIN(chain->count, ALWAYS_CHECKED));
-    if (generation || ++stack->checks % FULL_CHECK_EVERY == 0)
-        trusted = 0;
-    uint64_t epoch =
-        code_cache_check(codes, memory, chain->items + trusted, chain->count - trusted);
-    if (!trusted && !generation)
-        stack->settled_count = code_cache_count_settled(codes, chain->items, chain->count);
+    size_t first = generation && generation == stack->code_generation ? unchanged : 0;
     stack->code_generation = generation;
-    return epoch;
+    return code_cache_check(codes, memory, chain->items + first, chain->count - first);
 }
 
 bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *memory,
@@ -120,6 +140,12 @@ bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *mem
     uint64_t epoch = check_code(stack, stacker->codes, memory, chain, kept);
     if (epoch != stack->code_epoch || ends == CHAIN_LACKS_ROOT || stack->ends == CHAIN_LACKS_ROOT)
         kept = 0;
+    bool is_compiled =
+        ends != CHAIN_LACKS_LEAF && code_cache_leaf_is_compiled(stacker->codes, chain);
+    if (kept && ((is_compiled && kept == chain->count) ||
+                 (stack->leaf_is_compiled && kept == stack->chain.count)))
+        kept--;
+    differs = differs || is_compiled; /* it runs, though its position may not show it */
     size_t python_frames = chain->count > STACK_LIMIT ? count_python_frames(chain) : 0;
     size_t omitted = python_frames > STACK_LIMIT ? python_frames - STACK_LIMIT : 0;
     while (kept && (stack->levels.items[kept - 1].flaws & (PASSING_FLAWS | FLAW(TRUNCATED_STACK)) ||
@@ -131,6 +157,9 @@ bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *mem
     *chain = old;
     stack->ends = ends;
     stack->code_epoch = epoch;
+    stack->leaf_is_compiled = is_compiled;
+    stack->met_new_code = false;
+    stack->standing_count = SIZE_MAX;
     Level level = kept ? stack->levels.items[kept - 1] : (Level){0};
     stack->levels.count = kept;
     stack->visible.count = stack->positions.count = level.visible_count;

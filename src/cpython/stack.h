@@ -16,6 +16,9 @@ typedef struct {
 
 Stacker stacker_make(Symbols *symbols, CodeCache *codes, bool native);
 
+/* Also empties its code cache. Call thread_stack_forget_ids() for each of its threads. */
+void stacker_set_symbols(Stacker *stacker, Symbols *symbols);
+
 typedef struct {
     StackId stack; /* up to and with this frame */
     uint32_t visible_count;
@@ -30,16 +33,19 @@ typedef struct {
     FrameChain chain;
     ChainEnds ends;
     VEC(Level) levels;       /* one for each of `chain` */
-    VEC(LiveFrame) visible;  /* the frames that Python itself would show */
+    LiveFrames visible;      /* the frames that Python itself would show */
     VEC(uint32_t) positions; /* for each of `visible`, the frames beneath it in the stack */
-    uint64_t code_epoch, code_generation, checks;
-    size_t settled_count; /* of the first frames, at the last full check */
-    bool kept_callers;    /* the last update changed at most the position of the leaf */
+    uint64_t code_epoch, code_generation;
+    size_t standing_count; /* of the first frames, after their code was loaded */
+    bool leaf_is_compiled; /* by the JIT, so that it has no line */
+    bool met_new_code;     /* and marked a frame for it, which another reading may well name */
+    bool kept_callers;     /* the last update changed at most the position of the leaf */
     StackId stack;
     Flaws flaws;
 } ThreadStack;
 
 void thread_stack_done(ThreadStack *stack);
+void thread_stack_forget_ids(ThreadStack *stack); /* the next update decodes every frame */
 
 /* Makes `chain` the thread's, and leaves the old one in its place. Returns whether it differs. */
 bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *memory,
@@ -47,6 +53,11 @@ bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *mem
 
 /* Whether some piece failed to be read, and may succeed next time. */
 bool thread_stack_needs_rereading(const ThreadStack *stack);
+
+static inline bool thread_stack_leaf_is(const ThreadStack *stack, FrameRole role)
+{
+    return stack->visible.count && vec_last(&stack->visible)->role == role;
+}
 
 /* The stack with <GC> on top of its first `visible_count` Python frames. */
 StackId thread_stack_with_gc(const ThreadStack *stack, const Stacker *stacker,

@@ -23,7 +23,7 @@ bool interpreter_state_read(const Layout *layout, Memory *memory, Address interp
     char copy[LAYOUT_COPY_BYTES];
     int32_t collecting;
     *state = (InterpreterState){0};
-    Range ranges[4] = {
+    Range ranges[3] = {
         {gil, copy, (size_t)layout->gil.cond + (size_t)layout->gil.cond_bytes, false},
         {interpreter + (Address)layout->interpreter.gc_collecting, &collecting, 4, false},
     };
@@ -31,9 +31,6 @@ bool interpreter_state_read(const Layout *layout, Memory *memory, Address interp
     if (layout->interpreter.gc_frame != ABSENT)
         ranges[count++] = (Range){interpreter + (Address)layout->interpreter.gc_frame,
                                   &state->gc_frame, 8, false};
-    if (layout->interpreter.code_generation != ABSENT)
-        ranges[count++] = (Range){interpreter + (Address)layout->interpreter.code_generation,
-                                  &state->code_generation, 8, false};
     if (!memory->read(memory, ranges, count))
         return false;
     state->has_gil = !layout->free_threaded || load_i32(copy, (size_t)layout->gil.enabled);
@@ -43,6 +40,11 @@ bool interpreter_state_read(const Layout *layout, Memory *memory, Address interp
     state->waiting_hash = hash_bytes(0, copy + layout->gil.cond, (size_t)layout->gil.cond_bytes);
     state->is_collecting = collecting != 0;
     return true;
+}
+
+bool interpreter_names_gc_frame(const Layout *layout)
+{
+    return layout->interpreter.gc_frame != ABSENT;
 }
 
 bool gil_owns_futex(const Layout *layout, Address gil, Address futex)
@@ -83,6 +85,51 @@ bool thread_state_same(const ThreadState *left, const ThreadState *right)
            left->top.chunk_top == right->top.chunk_top && left->raised == right->raised &&
            left->exc_info == right->exc_info && left->is_attached == right->is_attached &&
            left->wants_gil == right->wants_gil;
+}
+
+bool thread_says_wants_gil(const Layout *layout)
+{
+    return layout->thread.gil_requested != ABSENT;
+}
+
+bool thread_read_wants_gil(const Layout *layout, Memory *memory, Address address)
+{
+    int32_t requested;
+    return memory_read(memory, address + (Address)layout->thread.gil_requested, &requested,
+                       sizeof requested) &&
+           requested;
+}
+
+Address thread_top_address(const Layout *layout, const ThreadState *state)
+{
+    Offset top = layout->thread.chunk_top;
+    return state->entry.address + (Address)(top == ABSENT ? layout->thread.frame : top);
+}
+
+uint64_t thread_top_word(const Layout *layout, const ThreadState *state)
+{
+    return layout->thread.chunk_top == ABSENT ? state->top.newest : state->top.chunk_top;
+}
+
+Address thread_c_stack_address(const ThreadState *state, const FrameChain *chain)
+{
+    if (state->cframe)
+        return chain->count ? state->cframe : 0;
+    for (size_t at = chain->count; at--;)
+        if (chain->items[at].owner == OWNER_ENTRY)
+            return chain->items[at].address;
+    return chain->count && state->top.chunk ? chain->items[0].previous : 0;
+}
+
+FrameLinks thread_frame_links(const Layout *layout, Address address)
+{
+    bool has_hop = layout->thread.cframe != ABSENT;
+    return (FrameLinks){
+        .start = address + (Address)(has_hop ? layout->thread.cframe : layout->thread.frame),
+        .hop_offset = has_hop ? layout->thread.cframe_frame : -1,
+        .link_offset = (uint32_t)layout->frame.previous,
+        .frame_bytes = (uint32_t)frame_header_bytes(layout),
+    };
 }
 
 bool thread_state_read(const Layout *layout, Prefetch *prefetch, Address address,

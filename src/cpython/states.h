@@ -13,7 +13,6 @@ typedef struct {
     uint64_t waiting_hash; /* changes when a thread begins to wait for the GIL */
     bool is_collecting;
     Address gc_frame;
-    uint64_t code_generation;
 } InterpreterState;
 
 /* Where the interpreter's GIL is: it may be another's. 0 when unreadable or not yet made. */
@@ -21,6 +20,8 @@ Address interpreter_find_gil(const Runtime *runtime, Memory *memory, Address int
 
 bool interpreter_state_read(const Layout *layout, Memory *memory, Address interpreter, Address gil,
                             InterpreterState *state);
+
+bool interpreter_names_gc_frame(const Layout *layout);
 
 /* Whether a thread that sleeps on this futex is waiting for the GIL. */
 bool gil_owns_futex(const Layout *layout, Address gil, Address futex);
@@ -39,6 +40,28 @@ ThreadState thread_state_decode(const Layout *layout, Address address, const voi
 
 /* Whether the two could belong to one thread that has not moved. */
 bool thread_state_same(const ThreadState *left, const ThreadState *right);
+
+/* Whether `wants_gil` is known, and that member alone as it is now. */
+bool thread_says_wants_gil(const Layout *layout);
+bool thread_read_wants_gil(const Layout *layout, Memory *memory, Address address);
+
+/* Where one word of the thread state shows most changes of its stack's depth, and that word. */
+Address thread_top_address(const Layout *layout, const ThreadState *state);
+uint64_t thread_top_word(const Layout *layout, const ThreadState *state);
+
+/* An address on the C stack of the innermost call of the eval loop; 0 where none is known. */
+Address thread_c_stack_address(const ThreadState *state, const FrameChain *chain);
+
+/* The way from a thread state down its frames, for a reader that knows no Python. */
+typedef struct {
+    Address start; /* of a pointer */
+    int32_t
+        hop_offset; /* from where it points to a pointer to the newest frame; -1 if it is that */
+    uint32_t link_offset; /* in a frame, of the pointer to its caller */
+    uint32_t frame_bytes; /* what we read of each */
+} FrameLinks;
+
+FrameLinks thread_frame_links(const Layout *layout, Address address);
 
 /* Reads both copies, and finds the newest frame of each. */
 bool thread_state_read(const Layout *layout, Prefetch *prefetch, Address address,

@@ -87,6 +87,19 @@ ReadResult string_read(const Layout *layout, Memory *memory, Address string, siz
     return READ_TRUNCATED;
 }
 
+bool string_read_raw(const Layout *layout, Memory *memory, Address string, size_t limit,
+                     Buffer *out, size_t *width, uint64_t *length)
+{
+    StringShape shape;
+    if (!read_shape(layout, memory, string, &shape))
+        return false;
+    *width = shape.width;
+    *length = shape.length;
+    out->count = MIN(shape.length, limit) * shape.width;
+    vec_reserve(out, out->count + 1);
+    return !out->count || memory_read(memory, shape.data, out->items, out->count);
+}
+
 bool string_equals(const Layout *layout, Memory *memory, Address string, const char *ascii)
 {
     StringShape shape;

@@ -11,6 +11,11 @@ typedef enum { READ_FAILED, READ_WHOLE, READ_TRUNCATED } ReadResult;
 ReadResult string_read(const Layout *layout, Memory *memory, Address string, size_t limit,
                        Buffer *out);
 
+/* Replaces the buffer's contents with at most `limit` characters of a str, as they are stored:
+ * `*width` bytes each. `*length` is that of the whole str. */
+bool string_read_raw(const Layout *layout, Memory *memory, Address string, size_t limit,
+                     Buffer *out, size_t *width, uint64_t *length);
+
 enum { SHORT_STRING_BYTES = 64 };
 
 /* Whether a str is `ascii`, which is at most SHORT_STRING_BYTES long. */

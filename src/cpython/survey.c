@@ -1,9 +1,8 @@
 #include "cpython/survey.h"
 
-void survey_init(Survey *survey, const Process *process, const Runtime *runtime, Memory *memory,
-                 Feed *feed)
+void survey_init(Survey *survey, const Process *process, const Runtime *runtime, Memory *memory)
 {
-    *survey = (Survey){.process = process, .runtime = runtime, .feed = feed, .direct = memory};
+    *survey = (Survey){.process = process, .runtime = runtime, .direct = memory};
     block_cache_init(&survey->cache, memory);
     objects_init(&survey->objects, &runtime->layout, &survey->cache.memory);
     survey->objects.cache = &survey->cache;
@@ -24,22 +23,22 @@ void survey_begin(Survey *survey)
     modules_update(&survey->modules, survey->runtime, survey->direct, &survey->objects);
 }
 
-uint64_t thread_key(const ThreadEntry *thread)
+ThreadKey thread_key(const ThreadEntry *thread)
 {
-    return hash_word(hash_word(thread->interpreter, thread->unique_id), thread->pthread_id);
+    return (ThreadKey){thread->interpreter, thread->unique_id, thread->pthread_id};
 }
 
 pid_t survey_tid(Survey *survey, const ThreadEntry *thread)
 {
     pid_t own_tid = thread_own_tid(&survey->tid_finder, survey->process, survey->direct, thread);
-    if (!own_tid || !survey->process->in_pid_namespace)
-        return own_tid;
+    if (own_tid <= 0 || !survey->process->in_pid_namespace)
+        return MAX(own_tid, 0);
     if (survey->tids.count >= THREAD_LIMIT)
         map_clear(&survey->tids);
-    uint64_t *tid = map_slot(&survey->tids, thread_key(thread));
+    pid_t *tid = map_slot(&survey->tids, thread_key(thread));
     if (!*tid)
-        *tid = (uint64_t)process_map_tid(survey->process, own_tid);
-    return (pid_t)*tid;
+        *tid = process_map_tid(survey->process, own_tid);
+    return *tid;
 }
 
 bool survey_still_has(Survey *survey, const ThreadEntry *thread)
@@ -49,5 +48,6 @@ bool survey_still_has(Survey *survey, const ThreadEntry *thread)
     if (!memory_read(survey->direct, thread->address, copy, thread_state_bytes(layout)))
         return false;
     ThreadEntry again = thread_entry_decode(layout, thread->address, copy);
-    return thread_key(&again) == thread_key(thread);
+    return again.interpreter == thread->interpreter && again.unique_id == thread->unique_id &&
+           again.pthread_id == thread->pthread_id;
 }

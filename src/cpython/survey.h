@@ -2,31 +2,33 @@
 #pragma once
 
 #include "cpython/modules.h"
-#include "model/feed.h"
 #include "target/block_cache.h"
 
+/* Names one thread state for its lifetime. */
+typedef struct MAP_KEY {
+    Address interpreter;
+    uint64_t unique_id, pthread_id;
+} ThreadKey;
+
 typedef struct {
-    const Process *process; /* all four are borrowed */
+    const Process *process; /* all three are borrowed */
     const Runtime *runtime;
-    Feed *feed;
     Memory *direct;
     BlockCache cache;
     Objects objects; /* reads through `cache` */
     ModuleList modules;
     TidFinder tid_finder;
-    Map tids; /* by thread_key() */
+    MAP(ThreadKey, pid_t) tids;
 } Survey;
 
 /* The Survey must not move. */
-void survey_init(Survey *survey, const Process *process, const Runtime *runtime, Memory *memory,
-                 Feed *feed);
+void survey_init(Survey *survey, const Process *process, const Runtime *runtime, Memory *memory);
 void survey_done(Survey *survey);
 
 /* Begins a pass: drops what was read before, and brings `modules` up to date. */
 void survey_begin(Survey *survey);
 
-/* Names one thread state for its lifetime. */
-uint64_t thread_key(const ThreadEntry *thread);
+ThreadKey thread_key(const ThreadEntry *thread);
 
 /* Our id for the thread; 0 when it is unknown. */
 pid_t survey_tid(Survey *survey, const ThreadEntry *thread);

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     const Verifier *verifier;
-    const Clues *clues;
+    const CopiedStack *copied;
     FrameChain *chain;
     Seen last;         /* the end of the chain */
     Seen caller;       /* its last Python frame */
@@ -58,9 +58,9 @@ static bool stood_still(const Seen *seen)
     return stayed(seen) && seen->raw.instruction == seen->again.instruction;
 }
 
-static int times_newest(const Clues *clues, Address address)
+static int times_newest(const CopiedStack *copied, Address address)
 {
-    return (clues->tops[0].newest == address) + (clues->tops[1].newest == address);
+    return (copied->tops[0].newest == address) + (copied->tops[1].newest == address);
 }
 
 /* Through 3.13 a frame that has left the data stack looks as it did. */
@@ -68,13 +68,13 @@ static bool may_be_stale(const Climb *climb, const Seen *child, bool is_inline)
 {
     if (climb->verifier->layout->minor >= 14 || child->raw.owner != OWNER_THREAD)
         return false;
-    const Clues *clues = climb->clues;
+    const CopiedStack *copied = climb->copied;
     if (child->live.instruction == INSTRUCTION_RETURN)
-        return times_newest(clues, child->raw.address) < 2 || !stood_still(child);
+        return times_newest(copied, child->raw.address) < 2 || !stood_still(child);
     if (is_inline) /* the caller's own state has vouched for it */
         return false;
     for (int copy = 0; copy < 2; copy++) {
-        const StackTop *top = &clues->tops[copy];
+        const StackTop *top = &copied->tops[copy];
         if (child->raw.address >= top->chunk_top && child->raw.address - top->chunk < 16384)
             return true;
     }
@@ -83,7 +83,7 @@ static bool may_be_stale(const Climb *climb, const Seen *child, bool is_inline)
 
 static bool was_linked_before(const Climb *climb, const Seen *child)
 {
-    const FrameChain *previous = climb->clues->previous;
+    const FrameChain *previous = climb->copied->previous;
     return climb->chain->count < previous->count &&
            frame_same(&previous->items[climb->caller_position], &climb->caller.raw) &&
            frame_same_call(&previous->items[climb->chain->count], &child->raw);
@@ -97,14 +97,16 @@ static bool are_neighbours(const Seen *caller, const Seen *child)
 }
 
 /* A tight loop is at the same place in both copies quite often. That does no harm where the link
- * is one that the caller's instruction explains. */
+ * is one that the caller's instruction explains. Generators take each other's addresses, so one is
+ * explained only where it is usual. */
 static void note_if_doubtful(Climb *climb, const Seen *child)
 {
     const Seen *caller = &climb->caller;
     const KnownLinks *links = climb->verifier->links;
     bool is_explained =
         child->raw.owner == OWNER_GENERATOR
-            ? caller->live.instruction == INSTRUCTION_ITERATE
+            ? caller->live.instruction == INSTRUCTION_ITERATE &&
+                  links_is_usual(links, &caller->raw, &child->raw)
             : are_neighbours(caller, child) && (!links_knows_site(links, &caller->raw) ||
                                                 links_is_usual(links, &caller->raw, &child->raw));
     if (child->raw.owner == OWNER_ENTRY || is_explained || was_linked_before(climb, child))
@@ -176,8 +178,10 @@ static bool try_child(Climb *climb, Address address)
         return false;
     }
     note_if_doubtful(climb, &child);
-    if (is_called_inline(climb, &child) && is_next_slot(&climb->caller, &child) &&
-        is_in_both_copies(climb, &child))
+    bool is_direct = child.raw.owner == OWNER_GENERATOR
+                         ? climb->caller.live.instruction == INSTRUCTION_ITERATE
+                         : is_called_inline(climb, &child) && is_next_slot(&climb->caller, &child);
+    if (is_direct && is_in_both_copies(climb, &child))
         links_count(climb->verifier->links, &climb->caller.raw, &child.raw);
     extend(climb, &child);
     return true;
@@ -199,17 +203,17 @@ static Address successor_in(const Climb *climb, const FrameChain *other)
 
 static bool climb_one(Climb *climb)
 {
-    const Clues *clues = climb->clues;
-    if (times_newest(clues, climb->last.raw.address) == 2 && stood_still(&climb->last))
+    const CopiedStack *copied = climb->copied;
+    if (times_newest(copied, climb->last.raw.address) == 2 && stood_still(&climb->last))
         return false;
-    if (try_child(climb, successor_in(climb, clues->walked)) ||
+    if (try_child(climb, successor_in(climb, copied->walked)) ||
         try_child(climb, climb->next_slot) ||
-        try_child(climb, successor_in(climb, clues->previous)))
+        try_child(climb, successor_in(climb, copied->previous)))
         return true;
     if (climb->caller.live.instruction == INSTRUCTION_PLAIN)
         return false;
-    for (size_t at = 0; at < COUNT_OF(clues->haunts->addresses); at++)
-        if (try_child(climb, clues->haunts->addresses[at]))
+    for (size_t at = 0; at < COUNT_OF(copied->recent->addresses); at++)
+        if (try_child(climb, copied->recent->addresses[at]))
             return true;
     return false;
 }
@@ -228,7 +232,7 @@ static bool try_root(Climb *climb, const FrameChain *other)
 /* The data stack leads to the root even when the newest frame does not. */
 static bool try_oldest_frame(Climb *climb)
 {
-    StackTop top = climb->clues->tops[0];
+    StackTop top = climb->copied->tops[0];
     top.newest = top.first_slot;
     FrameChain oldest = {0};
     bool found = frames_walk(climb->verifier->layout, climb->verifier->prefetch, &top,
@@ -240,27 +244,27 @@ static bool try_oldest_frame(Climb *climb)
 
 static bool find_root(Climb *climb)
 {
-    const Clues *clues = climb->clues;
-    const FrameChain *previous = clues->previous;
+    const CopiedStack *copied = climb->copied;
+    const FrameChain *previous = copied->previous;
     bool had_root =
-        previous->count && frame_is_root(climb->verifier->layout, clues->tops, previous->items);
-    return (clues->reached_root && try_root(climb, clues->walked)) ||
+        previous->count && frame_is_root(climb->verifier->layout, copied->tops, previous->items);
+    return (copied->reached_root && try_root(climb, copied->walked)) ||
            (had_root && try_root(climb, previous)) || try_oldest_frame(climb);
 }
 
-static void remember_haunts(const Clues *clues)
+static void remember_recent_frames(const CopiedStack *copied)
 {
-    Haunts *haunts = clues->haunts;
-    size_t count = COUNT_OF(haunts->addresses);
-    const FrameChain *walked = clues->walked;
+    RecentFrames *recent = copied->recent;
+    size_t count = COUNT_OF(recent->addresses);
+    const FrameChain *walked = copied->walked;
     for (size_t at = walked->count > count / 2 ? walked->count - count / 2 : 0; at < walked->count;
          at++) {
         const RawFrame *frame = &walked->items[at];
         bool is_known = frame->owner == OWNER_THREAD;
         for (size_t slot = 0; slot < count; slot++)
-            is_known |= haunts->addresses[slot] == frame->address;
+            is_known |= recent->addresses[slot] == frame->address;
         if (!is_known)
-            haunts->addresses[haunts->next++ % count] = frame->address;
+            recent->addresses[recent->next++ % count] = frame->address;
     }
 }
 
@@ -305,12 +309,12 @@ static bool calls_nothing(const Climb *climb)
 {
     const Seen *leaf = &climb->caller;
     Seen next;
-    if (leaf->raw.owner != OWNER_THREAD ||
+    if (leaf->raw.owner != OWNER_THREAD || leaf->live.instruction == INSTRUCTION_ITERATE ||
         !(leaf->live.instruction == INSTRUCTION_OPERATOR ||
           links_knows_site(climb->verifier->links, &leaf->raw)) ||
         !look_at(climb->verifier, climb->next_slot, &next) || next.span != leaf->span)
         return false;
-    bool nears_end = climb->next_slot - climb->clues->tops[0].chunk > SAFE_CHUNK_BYTES;
+    bool nears_end = climb->next_slot - climb->copied->tops[0].chunk > SAFE_CHUNK_BYTES;
     return !nears_end &&
            (next.raw.is_finished || next.raw.owner != OWNER_THREAD ||
             !resolve(climb->verifier, &next) || next.live.instruction == INSTRUCTION_RETURN);
@@ -320,7 +324,7 @@ static bool calls_nothing(const Climb *climb)
  * frame that holds it on its value stack is then the leaf. */
 static bool is_handing_over(const Climb *climb)
 {
-    const FrameChain *walked = climb->clues->walked;
+    const FrameChain *walked = climb->copied->walked;
     const Seen *leaf = &climb->caller;
     if (walked->count != 1 || !walked->items[0].generator || walked->items[0].previous ||
         leaf->live.instruction != INSTRUCTION_ITERATE || !stood_still(leaf))
@@ -333,14 +337,14 @@ static bool is_handing_over(const Climb *climb)
     return frame && at < leaf->live.size_bytes;
 }
 
-bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chain)
+bool verify_chain(const Verifier *verifier, const CopiedStack *copied, FrameChain *chain)
 {
-    Climb climb = {.verifier = verifier, .clues = clues, .chain = chain};
+    Climb climb = {.verifier = verifier, .copied = copied, .chain = chain};
     chain->count = chain->unchanged = 0;
-    if (clues->reached_root && !clues->walked->count &&
-        clues->tops[0].newest == clues->tops[1].newest)
+    if (copied->reached_root && !copied->walked->count &&
+        copied->tops[0].newest == copied->tops[1].newest)
         return true;
-    remember_haunts(clues);
+    remember_recent_frames(copied);
     if (!find_root(&climb))
         return false;
     while (chain->count < WALK_LIMIT && climb_one(&climb))
@@ -355,6 +359,6 @@ bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chai
     if (leaf->live.hidden || leaf->live.instruction == INSTRUCTION_PLAIN ||
         leaf->live.instruction == INSTRUCTION_RETURN)
         return true;
-    return !climb.is_in_doubt && ((stayed(leaf) && times_newest(clues, leaf->raw.address) > 0) ||
+    return !climb.is_in_doubt && ((stayed(leaf) && times_newest(copied, leaf->raw.address) > 0) ||
                                   calls_nothing(&climb) || is_handing_over(&climb));
 }

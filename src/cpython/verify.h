@@ -16,16 +16,16 @@ typedef struct {
 typedef struct {
     Address addresses[12];
     unsigned next;
-} Haunts;
+} RecentFrames;
 
 typedef struct {
     StackTop tops[2];           /* from the two copies of the thread state */
     const FrameChain *walked;   /* by frames_walk(), from the first */
     bool reached_root;          /* its result */
     const FrameChain *previous; /* the thread's last chain */
-    Haunts *haunts;
-} Clues;
+    RecentFrames *recent;
+} CopiedStack;
 
 /* Builds the chain from the root up, for as long as each link holds in both copies. Returns
  * whether the last frame is known to be the leaf; if not, the chain holds verified callers. */
-bool verify_chain(const Verifier *verifier, const Clues *clues, FrameChain *chain);
+bool verify_chain(const Verifier *verifier, const CopiedStack *copied, FrameChain *chain);

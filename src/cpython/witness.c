@@ -5,20 +5,16 @@ enum {
     RECENT_RANGES = 16, /* siblings share their parent's fields, if those are read just before */
 };
 
-uint64_t witness_word(Witnesses *witnesses, Objects *objects, Address address)
-{
-    if (!address)
-        return 0;
-    uint64_t word = object_word(objects, address, 0);
-    witness_field(witnesses, address, &word, 0, sizeof word);
-    return word;
-}
-
 uint64_t witnesses_hash(const Witnesses *witnesses, size_t first)
 {
     uint64_t hash = 0;
-    for (size_t at = first; at < witnesses->of.count; at++)
-        hash += hash_word(witnesses->of.items[at].address, witnesses->of.items[at].value);
+    for (size_t at = first; at < witnesses->of.count; at++) {
+        /* The two halves of one wide product mix as well as hash_word() does, at a third of its
+         * cost. */
+        __uint128_t product = (__uint128_t)(witnesses->of.items[at].address ^ 0x9E3779B97F4A7C15U) *
+                              (witnesses->of.items[at].value ^ 0xD6E8FEB86659FD93U);
+        hash += (uint64_t)product ^ (uint64_t)(product >> 64);
+    }
     return hash;
 }
 

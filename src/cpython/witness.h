@@ -34,7 +34,14 @@ static inline void witness_field(Witnesses *witnesses, Address base, const void 
 }
 
 /* Reads and notes a word. An address of 0 gives 0, and is no failure. */
-uint64_t witness_word(Witnesses *witnesses, Objects *objects, Address address);
+static inline uint64_t witness_word(Witnesses *witnesses, Objects *objects, Address address)
+{
+    if (!address)
+        return 0;
+    uint64_t word = object_word(objects, address, 0);
+    witness_field(witnesses, address, &word, 0, sizeof word);
+    return word;
+}
 
 /* A hash of those from `first` on. */
 uint64_t witnesses_hash(const Witnesses *witnesses, size_t first);

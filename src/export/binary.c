@@ -20,7 +20,7 @@ static bool write_binary(const Export *export, FILE *out, Error *error)
     run.main_thread = export->lens.main_thread;
 
     Buffer bytes = {0};
-    Writer *writer = writer_start(&run, source->symbols, !export->uncompressed, &bytes);
+    Writer *writer = writer_start(&run, !export->uncompressed, &bytes);
     bool fits = true;
     for (Segment *segment; fits && !ferror(out) && (segment = source->next(source));) {
         Segment *excerpt = excerpt_of(segment, &export->lens);
@@ -43,5 +43,6 @@ const Format FORMAT_BINARY = {
     .summary = "a recording, to browse or convert later",
     .open_with = "open it with tachyon-top replay --live",
     .is_binary = true,
+    .uses_source = true,
     .write = write_binary,
 };

@@ -10,7 +10,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "export/format.h"
-#include "export/tally.h"
+#include "export/stack_totals.h"
 
 typedef struct {
     const Symbols *tree; /* for compare_lines() */
@@ -31,15 +31,19 @@ static void spell_frame(Buffer *out, const Symbols *symbols, FrameId frame)
     if (function->kind == FRAME_PYTHON) {
         text_add_printable(out, text_basename(symbols_string(symbols, function->file)), ";");
         vec_push(out, ':');
+    } else if (function->kind == FRAME_COMPILED) {
+        text_add_printable(out, text_basename(symbols_module_path(symbols, function)), ";");
+        vec_push(out, ':');
     } else if (function->kind == FRAME_TASK) {
         buffer_add_text(out, "<task>:");
     }
     text_add_printable(out, symbols_string(symbols, function->name), ";");
-    if (function->kind == FRAME_PYTHON || function->kind == FRAME_TASK)
+    if (function->kind == FRAME_PYTHON || function->kind == FRAME_COMPILED ||
+        function->kind == FRAME_TASK)
         buffer_format(out, ":%" PRId32, symbols_frame(symbols, frame)->line);
 }
 
-/* The path of each of the tally's stacks; the caller frees it. With `by_file`, parts that read the
+/* The path of each of the stacks; the caller frees it. With `by_file`, parts that read the
  * same differ when their files are in different folders. */
 static StackId *make_paths(Lines *lines, const Symbols *symbols, bool by_file)
 {
@@ -64,38 +68,34 @@ static StackId *make_paths(Lines *lines, const Symbols *symbols, bool by_file)
     return paths;
 }
 
-static StringId make_prefix(Lines *lines, const Tally *tally, uint32_t index, bool with_pid)
+static StringId make_prefix(Lines *lines, const StackTotals *totals, uint32_t index, bool with_pid)
 {
-    const TallyThread *thread = &tally->threads.items[index];
+    const TotalsThread *thread = &totals->threads.items[index];
     lines->text.count = 0;
     if (with_pid)
-        buffer_format(&lines->text, "pid:%" PRId32 ";",
-                      tally->processes.items[thread->process].pid);
+        buffer_format(&lines->text, "pid:%s;", totals->pid_labels.items[thread->process].text);
     buffer_format(&lines->text, "tid:%" PRIu64, thread->tid);
     return symbols_intern_string(lines->tree, buffer_text(&lines->text));
 }
 
-static void make_lines(Lines *lines, const Tally *tally, bool with_pid)
+static void make_lines(Lines *lines, const StackTotals *totals, bool with_pid)
 {
     /* As in Tachyon, files of one name in two folders give two lines that read the same. */
-    StackId *keys = make_paths(lines, tally->symbols, true);
-    StackId *paths = make_paths(lines, tally->symbols, false);
-    StringId *prefixes = alloc_zeroed(tally->threads.count, sizeof *prefixes);
-    for (uint32_t at = 0; at < tally->threads.count; at++)
-        prefixes[at] = make_prefix(lines, tally, at, with_pid);
-    Map numbers = {0};
-    for (size_t at = 0; at < tally->entries.count; at++) {
-        const TallyEntry *entry = &tally->entries.items[at];
+    StackId *keys = make_paths(lines, totals->symbols, true);
+    StackId *paths = make_paths(lines, totals->symbols, false);
+    StringId *prefixes = alloc_zeroed(totals->threads.count, sizeof *prefixes);
+    for (uint32_t at = 0; at < totals->threads.count; at++)
+        prefixes[at] = make_prefix(lines, totals, at, with_pid);
+    SET(uint64_t) numbers = {0};
+    for (size_t at = 0; at < totals->entries.count; at++) {
+        const StackTotal *entry = &totals->entries.items[at];
         StringId prefix = prefixes[entry->thread];
-        uint64_t *number = map_slot(&numbers, pair_key(prefix, keys[entry->stack]));
-        if (!*number) {
+        uint32_t number = map_number(&numbers, pair_key(prefix, keys[entry->stack]));
+        if (number >= lines->lines.count)
             vec_push(&lines->lines, (Line){.tree = lines->tree,
                                            .prefix = symbols_string(lines->tree, prefix),
                                            .path = paths[entry->stack]});
-            *number = lines->lines.count;
-        }
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a number implies an item */
-        lines->lines.items[*number - 1].count += entry->count;
+        lines->lines.items[number].count += entry->count;
     }
     map_done(&numbers);
     free(prefixes);
@@ -162,10 +162,10 @@ static void print_lines(Lines *lines, FILE *out)
 static bool write_collapsed(const Export *export, FILE *out, Error *error)
 {
     (void)error;
-    Tally tally = tally_read(export->source, &export->lens);
+    StackTotals totals = stack_totals_read(export->source, &export->lens);
     Lines lines = {.tree = symbols_new(SYMBOLS_LARGEST_BYTES)};
-    make_lines(&lines, &tally, export->source->run.subprocesses || tally.processes.count > 1);
-    tally_done(&tally);
+    make_lines(&lines, &totals, export->source->run.subprocesses || totals.processes.count > 1);
+    stack_totals_done(&totals);
     vec_sort(&lines.lines, compare_lines);
     print_lines(&lines, out);
     vec_done(&lines.lines);

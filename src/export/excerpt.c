@@ -1,7 +1,7 @@
 #include "export/excerpt.h"
 
-#include "analysis/events.h"
 #include "analysis/stack_tree.h"
+#include "analysis/statistic.h"
 #include "base/clock.h"
 
 static void keep_events(Segment *excerpt, const LensOptions *window)
@@ -30,28 +30,33 @@ static void keep_censuses(Segment *excerpt, const LensOptions *window)
     excerpt->censuses.count = kept;
 }
 
-/* Keeps the ticks from `first` to before `end`, and one thread's samples at them, or all for 0. */
-static void keep_samples(Segment *excerpt, const Segment *whole, uint32_t first, uint32_t end,
-                         ThreadId tid)
+/* Keeps the slice's ticks, and the samples that a lens yields at them. */
+static void keep_samples(Segment *excerpt, const Slice *slice, const LensOptions *window)
 {
+    const Tick *ticks = NULL;
+    uint32_t count = slice ? slice_ticks(slice, &ticks) : 0;
     excerpt->ticks.count = excerpt->runs.count = 0;
-    for (uint32_t at = first; at < end; at++)
-        segment_add_tick(excerpt, whole->ticks.items[at].time_ns, whole->ticks.items[at].weight_ns);
+    for (uint32_t at = 0; at < count; at++)
+        segment_add_tick(excerpt, ticks[at].time_ns, ticks[at].weight_ns);
     uint64_t *counts = excerpt->counters.of;
-    counts[COUNTER_TICKS] = excerpt->ticks.count;
+    counts[COUNTER_TICKS] = count;
     counts[COUNTER_SAMPLES] = counts[COUNTER_DEGRADED_SAMPLES] = 0;
-    for (size_t at = 0; at < whole->runs.count; at++) {
-        Run run = whole->runs.items[at];
-        uint32_t run_first = MAX(run.first_tick, first);
-        uint32_t run_end = MIN(run.first_tick + run.tick_count, end);
-        if (run_first >= run_end || (tid && tid != whole->threads.items[run.thread].tid))
-            continue;
-        run.first_tick = run_first - first;
-        run.tick_count = run_end - run_first;
+    if (!count)
+        return;
+    Lens *lens = lens_new(slice->segment->symbols, window);
+    slice_enter(slice, lens);
+    for (Samples samples; lens_next(lens, &samples);) {
+        Run run = *samples.run;
+        run.first_tick = (uint32_t)(samples.ticks - ticks);
+        run.tick_count = samples.count;
+        if (run.wait)
+            run.waited_ms = (uint32_t)MIN(
+                (samples.ticks->time_ns - samples.wait_since_ns) / NS_PER_MS, UINT32_MAX);
         vec_push(&excerpt->runs, run);
         counts[COUNTER_SAMPLES] += run.tick_count;
         counts[COUNTER_DEGRADED_SAMPLES] += run.states & STATE_DEGRADED ? run.tick_count : 0;
     }
+    lens_free(lens);
 }
 
 static void keep_times(Segment *excerpt, const LensOptions *window)
@@ -95,11 +100,8 @@ Segment *excerpt_of(Segment *segment, const LensOptions *options)
     if (!meets && !(is_later && has_shown_event(segment, &window)))
         return NULL;
 
-    const Tick *ticks = NULL;
-    uint32_t count = meets ? slice_ticks(&slice, &ticks) : 0;
-    uint32_t first = count ? (uint32_t)(ticks - segment->ticks.items) : 0;
     Segment *excerpt = segment_copy(segment);
-    keep_samples(excerpt, segment, first, first + count, window.tid);
+    keep_samples(excerpt, meets ? &slice : NULL, &window);
     keep_events(excerpt, &window);
     keep_censuses(excerpt, &window);
     keep_times(excerpt, &window);

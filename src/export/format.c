@@ -25,5 +25,7 @@ const char *export_why_empty(const Export *export)
         [MODE_EXCEPTION] =
             "No samples were collected: no thread was seen in an exception (try --mode wall)",
     };
+    if (export->lens.no_idle && export->lens.mode == MODE_WALL)
+        return "No samples were collected: no thread was seen at work (try without --no-idle)";
     return REASONS[export->lens.mode];
 }

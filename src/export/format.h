@@ -6,14 +6,15 @@
 #include "model/lens.h"
 #include "model/source.h"
 
-/* Reads a source file of process `pid`, through its own root, into `text`. */
+/* Reads a source file as the process ran it. With `*may_differ`, that is in doubt. */
 typedef bool SourceReader(void *context, const ProcessInfo *process, const char *file, Buffer *text,
-                          Error *why_not);
+                          bool *may_differ, Error *why_not);
 
 typedef struct {
-    Source *source;   /* borrowed; a writer may rewind it for another pass */
-    LensOptions lens; /* with own_symbols set */
-    Source *baseline; /* borrowed; for the differential flame graph */
+    Source *source;            /* borrowed; a writer may rewind it for another pass */
+    LensOptions lens;          /* with own_symbols set */
+    Source *baseline;          /* borrowed; for the differential flame graph */
+    const char *baseline_name; /* or NULL */
     SourceReader *read_source;
     void *read_source_context;
     bool uncompressed; /* --compression none */
@@ -40,6 +41,8 @@ typedef struct {
     bool is_gzipped;       /* whatever its name; the writer writes plain bytes */
     bool is_page;          /* --browser opens it */
     bool needs_baseline;
+    bool uses_source;       /* so its files are fingerprinted as they are sampled */
+    bool ranks_leaves;      /* with --own-code, the user's line must be the leaf */
     bool prints_by_default; /* with no -o it goes to standard output */
     /* One of these two. Errors in writing to `out`, which has no descriptor, are noticed by the
      * caller. */

@@ -13,26 +13,21 @@ typedef struct {
     FILE *out;
     char run_id[33];
     Sites sites;
-    VEC(const char *) strings;
-    Map string_numbers; /* by address, as the sites' strings are interned: one more than the id */
+    SET(const char *) strings;
+    int64_t interval_ns;
     bool out_of_memory;
 } Records;
 
 static uint64_t string_id(Records *records, const char *text)
 {
-    uint64_t *number = map_slot(&records->string_numbers, (uintptr_t)text);
-    if (!*number) {
-        vec_push(&records->strings, text);
-        *number = records->strings.count;
-    }
-    return *number - 1;
+    return map_number(&records->strings, text);
 }
 
 /* Made from the run rather than at random, so that a replay gives the same bytes. */
-static void make_run_id(Records *records, const RunInfo *run, const Tally *tally)
+static void make_run_id(Records *records, const RunInfo *run, const StackTotals *totals)
 {
     uint64_t high = hash_word(hash_word(0, (uint64_t)run->start_wall_ns), (uint32_t)run->pid);
-    high = hash_word(hash_word(high, (uint64_t)tally->start_ns), (uint64_t)tally->end_ns);
+    high = hash_word(hash_word(high, (uint64_t)totals->start_ns), (uint64_t)totals->end_ns);
     uint64_t low = hash_word(high, records->sites.all.count);
     snprintf(records->run_id, sizeof records->run_id, "%016" PRIx64 "%016" PRIx64, high, low);
 }
@@ -44,7 +39,7 @@ static void begin_record(const Records *records, const char *type)
 
 static void put_string(Records *records, size_t id)
 {
-    cJSON *string = cJSON_CreateStringReference(records->strings.items[id]);
+    cJSON *string = cJSON_CreateStringReference(records->strings.items[id].key);
     char *quoted = cJSON_PrintUnformatted(string);
     if (quoted)
         fprintf(records->out, "{\"str_id\":%zu,\"value\":%s}", id, quoted);
@@ -101,7 +96,7 @@ static void put_records(Records *records, const Export *export)
     }
     begin_record(records, "meta");
     fprintf(records->out, "\"sample_interval_usec\":%" PRId64 ",\"mode\":\"%s\"}\n",
-            export->source->run.interval_ns / NS_PER_US, MODE_NAMES[export->lens.mode]);
+            records->interval_ns / NS_PER_US, MODE_NAMES[export->lens.mode]);
     put_list(records, "string_table", "\"strings\":", records->strings.count, put_string);
     put_list(records, "frame_table", "\"frames\":", sites->sites.count, put_frame);
     char *members = alloc_format("\"kind\":\"frame\",\"scope\":\"final\",\"samples_total\":%" PRIu64
@@ -115,15 +110,15 @@ static void put_records(Records *records, const Export *export)
 
 static bool write_jsonl(const Export *export, FILE *out, Error *error)
 {
-    Tally tally = tally_read(export->source, &export->lens);
+    StackTotals totals = stack_totals_read(export->source, &export->lens);
     SiteOptions options = {.grain = SITES_BY_SPAN, .threads = true, .waiting = true};
-    Records records = {.out = out, .sites = sites_of(&tally, options)};
-    make_run_id(&records, &export->source->run, &tally);
-    tally_done(&tally);
+    Records records = {
+        .out = out, .sites = sites_of(&totals, options), .interval_ns = totals.interval_ns};
+    make_run_id(&records, &export->source->run, &totals);
+    stack_totals_done(&totals);
     put_records(&records, export);
     sites_done(&records.sites);
-    vec_done(&records.strings);
-    map_done(&records.string_numbers);
+    map_done(&records.strings);
     return !records.out_of_memory ||
            error_set(error, "out of memory while writing JSON: raise the limit (ulimit -v)");
 }
@@ -134,5 +129,6 @@ const Format FORMAT_JSONL = {
     .extension = "jsonl",
     .summary = "JSON lines: the samples of each frame",
     .open_with = "read it with jq",
+    .ranks_leaves = true,
     .write = write_jsonl,
 };

@@ -1,72 +1,85 @@
 libtachyon_a_SOURCES += \
 	src/export/binary.c \
 	src/export/collapsed.c \
+	src/export/destination.c \
+	src/export/destination.h \
 	src/export/excerpt.c \
 	src/export/excerpt.h \
 	src/export/format.c \
 	src/export/format.h \
-	src/export/output.c \
-	src/export/output.h \
-	src/export/place.c \
-	src/export/place.h \
-	src/export/jsonl.c \
-	src/export/pstats.c \
-	src/export/pstats.h \
-	src/export/pstats_table.c \
-	src/export/sites.c \
-	src/export/sites.h \
-	src/export/tally.c \
-	src/export/tally.h
-
-# The formats for outside viewers.
-libtachyon_a_SOURCES += \
-	src/export/flamegraph.c \
-	src/export/gecko.c \
-	src/export/gecko_rows.c \
-	src/export/gecko_rows.h \
-	src/export/gecko_tables.c \
-	src/export/gecko_tables.h \
-	src/export/heat.c \
-	src/export/heat.h \
-	src/export/heatmap.c \
+	src/export/frame_names.c \
+	src/export/frame_names.h \
+	src/export/heap_lines.c \
+	src/export/heap_lines.h \
 	src/export/json_text.c \
 	src/export/json_text.h \
-	src/export/listing.c \
-	src/export/listing.h \
-	src/export/naming.c \
-	src/export/naming.h \
-	src/export/page.c \
-	src/export/page.h \
-	src/export/perfetto.c \
-	src/export/perfetto_fields.h \
-	src/export/perfetto_sequence.c \
-	src/export/perfetto_sequence.h \
+	src/export/jsonl.c \
+	src/export/output.c \
+	src/export/output.h \
+	src/export/pid_labels.c \
+	src/export/pid_labels.h \
 	src/export/pprof.c \
 	src/export/protobuf.c \
 	src/export/protobuf.h \
+	src/export/rare_stacks.c \
+	src/export/rare_stacks.h \
+	src/export/sample_counts.h \
+	src/export/sites.c \
+	src/export/sites.h \
+	src/export/source_text.c \
+	src/export/source_text.h \
+	src/export/stack_totals.c \
+	src/export/stack_totals.h \
 	src/export/timeline.c \
 	src/export/timeline.h
 
+# The large formats, a folder each.
+libtachyon_a_SOURCES += \
+	src/export/gecko/columns.c \
+	src/export/gecko/columns.h \
+	src/export/gecko/gecko.c \
+	src/export/gecko/rows.c \
+	src/export/gecko/rows.h \
+	src/export/gecko/tables.c \
+	src/export/gecko/tables.h \
+	src/export/html/flamegraph.c \
+	src/export/html/heatmap.c \
+	src/export/html/line_totals.c \
+	src/export/html/line_totals.h \
+	src/export/html/page.c \
+	src/export/html/page.h \
+	src/export/perfetto/fields.h \
+	src/export/perfetto/perfetto.c \
+	src/export/perfetto/sequence.c \
+	src/export/perfetto/sequence.h \
+	src/export/pstats/pstats.c \
+	src/export/pstats/table.c \
+	src/export/pstats/table.h
+
 pages = \
-	src/export/pages/flamegraph.css \
-	src/export/pages/flamegraph.html \
-	src/export/pages/flamegraph.js \
-	src/export/pages/heatmap-file.html \
-	src/export/pages/heatmap-file.js \
-	src/export/pages/heatmap-index.html \
-	src/export/pages/heatmap-index.js \
-	src/export/pages/heatmap.css \
-	src/export/pages/heatmap.js \
-	src/export/pages/page.css \
-	src/export/pages/page.js \
-	src/export/pages/profile.js \
-	src/export/pages/tooltip.js
+	src/export/html/assets/details.js \
+	src/export/html/assets/flamegraph.css \
+	src/export/html/assets/flamegraph.html \
+	src/export/html/assets/flamegraph.js \
+	src/export/html/assets/graph.js \
+	src/export/html/assets/heatmap-file.html \
+	src/export/html/assets/heatmap-file.js \
+	src/export/html/assets/heatmap-index.html \
+	src/export/html/assets/heatmap-index.js \
+	src/export/html/assets/heatmap.css \
+	src/export/html/assets/heatmap.js \
+	src/export/html/assets/page.css \
+	src/export/html/assets/page.js \
+	src/export/html/assets/profile.js \
+	src/export/html/assets/rankings.js \
+	src/export/html/assets/state.js \
+	src/export/html/assets/switches.js
 EXTRA_DIST += $(pages)
 
 # The pages as a C table of names and bytes, for page.c.
-BUILT_SOURCES += src/export/pages.inc
-CLEANFILES += src/export/pages.inc
-src/export/pages.inc: $(pages)
+BUILT_SOURCES += src/export/html/assets.inc
+CLEANFILES += src/export/html/assets.inc
+src/export/html/assets.inc: $(pages)
 	$(AM_V_at)$(MKDIR_P) $(@D)
 	$(AM_V_GEN)for page in $(pages); do \
 		echo "{\"$${page##*/}\", (const unsigned char[]){"; \

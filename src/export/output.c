@@ -9,21 +9,22 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "export/place.h"
+#include "export/destination.h"
 #include "record/sink.h"
 
 enum { FIRST_BLOCK_BYTES = 4096 };
 
 struct Output {
     const Format *format;
-    char *name;  /* as the user gave it; NULL for a default name */
-    Place place; /* with no path for what is written in place: a pipe, a device, standard output */
-    int fd;      /* -1 until there is something to write */
+    char *name;              /* as the user gave it; NULL for a default name */
+    Destination destination; /* with no path for what is written in place: a pipe, a device,
+                                standard output */
+    int fd;                  /* -1 until there is something to write */
 };
 
 const char *output_path(const Output *output)
 {
-    return output->name ? output->name : output->place.path;
+    return output->name ? output->name : output->destination.path;
 }
 
 static bool is_stdout(const Output *output)
@@ -49,8 +50,8 @@ static void take_default_name(Output *output, const char *folder, int32_t pid)
     char *stem =
         alloc_format("%s%s%s_%d", folder, *folder && folder[strlen(folder) - 1] != '/' ? "/" : "",
                      format->stem, pid > 0 ? pid : getpid());
-    output->place.number_at = (int)strlen(stem);
-    output->place.path =
+    output->destination.number_at = (int)strlen(stem);
+    output->destination.path =
         alloc_format("%s%s%s", stem, *format->extension ? "." : "", format->extension);
     free(stem);
 }
@@ -61,17 +62,17 @@ static bool choose_folder(Output *output, const char *path, const struct stat *e
         errno = ENOTDIR;
         return false;
     }
-    output->place.path = alloc_string(path);
+    output->destination.path = alloc_string(path);
     for (size_t end = strlen(path) - 1; end > 0 && path[end] == '/'; end--)
-        output->place.path[end] = '\0';
+        output->destination.path[end] = '\0';
     return true;
 }
 
 static bool choose_file(Output *output, const char *path, const struct stat *existing)
 {
     if (!existing || S_ISREG(existing->st_mode))
-        output->place.path = place_follow_links(path);
-    if (output->place.path)
+        output->destination.path = destination_follow_links(path);
+    if (output->destination.path)
         return !existing || access(path, W_OK) == 0; /* a rename would not ask */
     output->fd = open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
     return output->fd >= 0;
@@ -81,24 +82,24 @@ static bool choose_path(Output *output, const char *path, int32_t pid)
 {
     struct stat status;
     const struct stat *existing = stat(path, &status) == 0 ? &status : NULL;
-    if (existing && S_ISDIR(existing->st_mode) && !output->place.is_folder) {
+    if (existing && S_ISDIR(existing->st_mode) && !output->destination.is_folder) {
         take_default_name(output, path, pid);
         return true;
     }
     bool usable = existing || errno == ENOENT;
     output->name = alloc_string(path);
     return usable &&
-           (output->place.is_folder ? choose_folder : choose_file)(output, path, existing);
+           (output->destination.is_folder ? choose_folder : choose_file)(output, path, existing);
 }
 
 /* The draft is made again when it is needed, so that a run that is killed leaves none. */
-static bool try_draft(Place *place)
+static bool try_draft(Destination *destination)
 {
-    int fd = place_begin(place);
+    int fd = destination_begin(destination);
     if (fd < 0)
         return false;
     close(fd);
-    place_abandon(place);
+    destination_abandon(destination);
     return true;
 }
 
@@ -113,7 +114,7 @@ static bool choose(Output *output, const char *path, int32_t pid)
     } else if (!choose_path(output, path, pid)) {
         return false;
     }
-    return output->fd >= 0 || try_draft(&output->place);
+    return output->fd >= 0 || try_draft(&output->destination);
 }
 
 static bool is_gzipped(const Output *output)
@@ -127,7 +128,7 @@ static bool prepare(Output *output, const char *path, int32_t pid, Error *error)
     if (path && !*path)
         return error_set(error, "the output's name is empty: give -o a path, or - for standard "
                                 "output");
-    if (path && strcmp(path, "-") == 0 && output->place.is_folder)
+    if (path && strcmp(path, "-") == 0 && output->destination.is_folder)
         return error_set(error,
                          "--%s is a folder, so it cannot go to standard output: give -o a "
                          "folder's name",
@@ -145,7 +146,7 @@ static bool prepare(Output *output, const char *path, int32_t pid, Error *error)
 Output *output_open(const Format *format, const char *path, int32_t pid, Error *error)
 {
     Output *output = alloc_zeroed(1, sizeof *output);
-    *output = (Output){.format = format, .place.is_folder = format->write_folder, .fd = -1};
+    *output = (Output){.format = format, .destination.is_folder = format->write_folder, .fd = -1};
     if (prepare(output, !path && format->prints_by_default ? "-" : path, pid, error))
         return output;
     output_close(output);
@@ -154,14 +155,14 @@ Output *output_open(const Format *format, const char *path, int32_t pid, Error *
 
 static bool begin(Output *output, Error *error)
 {
-    if (output->place.path)
-        output->fd = place_begin(&output->place);
+    if (output->destination.path)
+        output->fd = destination_begin(&output->destination);
     return output->fd >= 0 || cannot_write(output, error);
 }
 
 static bool commit(Output *output, Error *error)
 {
-    return !output->place.path || place_commit(&output->place, output->fd) ||
+    return !output->destination.path || destination_commit(&output->destination, output->fd) ||
            cannot_write(output, error);
 }
 
@@ -227,7 +228,7 @@ static bool write_export(Output *output, Export *export, Error *error)
     export->to_stdout = is_stdout(output);
     export->to_terminal = isatty(output->fd);
     export->empty = !has_samples(export);
-    bool written = output->place.is_folder
+    bool written = output->destination.is_folder
                        ? output->format->write_folder(export, open_folder, output, error)
                        : begin(output, error) && write_file(output, export, error);
     put_off_ending();
@@ -245,7 +246,7 @@ bool export_run(Output *output, Export *export, Error *error)
     pthread_sigmask(SIG_BLOCK, &from_writes, &before);
 
     bool written = write_export(output, export, error);
-    place_abandon(&output->place);
+    destination_abandon(&output->destination);
 
     while (sigtimedwait(&from_writes, NULL, &(struct timespec){0}) > 0)
         continue;
@@ -258,7 +259,8 @@ int output_stream(Output *output, Error *error)
     if (!begin(output, error))
         return -1;
     /* On a disk that is already full, keep the file that this one would replace. */
-    if (output->place.path && fallocate(output->fd, FALLOC_FL_KEEP_SIZE, 0, FIRST_BLOCK_BYTES) &&
+    if (output->destination.path &&
+        fallocate(output->fd, FALLOC_FL_KEEP_SIZE, 0, FIRST_BLOCK_BYTES) &&
         (errno == ENOSPC || errno == EDQUOT)) {
         cannot_write(output, error);
         return -1;
@@ -272,8 +274,8 @@ void output_close(Output *output)
         return;
     if (output->fd >= 0)
         close(output->fd);
-    place_abandon(&output->place);
-    free(output->place.path);
+    destination_abandon(&output->destination);
+    free(output->destination.path);
     free(output->name);
     free(output);
 }

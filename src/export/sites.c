@@ -17,12 +17,12 @@ static void amount_add(Amount *sum, Amount more)
     sum->weight_ns += more.weight_ns;
 }
 
-static Node *grow_tree(const Tally *tally, SiteOptions options)
+static Node *grow_tree(const StackTotals *totals, SiteOptions options)
 {
-    uint32_t count = symbols_stack_count(tally->symbols);
+    uint32_t count = symbols_stack_count(totals->symbols);
     Node *nodes = alloc_zeroed(count, sizeof *nodes);
-    for (size_t at = 0; at < tally->entries.count; at++) {
-        const TallyEntry *entry = &tally->entries.items[at];
+    for (size_t at = 0; at < totals->entries.count; at++) {
+        const StackTotal *entry = &totals->entries.items[at];
         if (entry->waiting ? options.waiting : options.threads)
             amount_add(&nodes[entry->stack].self, (Amount){entry->count, entry->weight_ns});
     }
@@ -30,7 +30,7 @@ static Node *grow_tree(const Tally *tally, SiteOptions options)
         amount_add(&nodes[id].total, nodes[id].self);
         if (!nodes[id].total.count)
             continue;
-        Node *parent = &nodes[symbols_stack(tally->symbols, id)->parent];
+        Node *parent = &nodes[symbols_stack(totals->symbols, id)->parent];
         amount_add(&parent->total, nodes[id].total);
         nodes[id].next_sibling = parent->first_child;
         parent->first_child = id;
@@ -42,24 +42,27 @@ static Node *grow_tree(const Tally *tally, SiteOptions options)
 static FrameId intern_site(Symbols *names, const Symbols *symbols, FrameId id, SiteOptions options)
 {
     const Function *function = symbols_function_of(symbols, id);
-    const char *file = function->kind == FRAME_PYTHON ? symbols_string(symbols, function->file)
-                       : function->kind == FRAME_TASK ? "<task>"
-                                                      : "~";
+    const char *file = function->kind == FRAME_PYTHON     ? symbols_string(symbols, function->file)
+                       : function->kind == FRAME_COMPILED ? symbols_module_path(symbols, function)
+                       : function->kind == FRAME_TASK     ? "<task>"
+                                                          : "~";
     Function key = {.name = symbols_intern_string(names, symbols_string(symbols, function->name))};
     key.file = symbols_intern_string(names, options.base_names ? text_basename(file) : file);
     Frame frame = *symbols_frame(symbols, id);
     frame.function = symbols_intern_function(names, key);
-    frame.opcode = 0;
+    frame.opcode = frame.callee = 0;
     if (options.grain == SITES_BY_SPAN)
         return symbols_intern_frame(names, frame);
     return symbols_intern_line(names, frame.function,
                                options.grain == SITES_BY_LINE ? frame.line : NO_LINE);
 }
 
-static uint32_t find_site(Sites *sites, Map *numbers, FrameId key)
+typedef SET(FrameId) SiteNumbers;
+
+static uint32_t find_site(Sites *sites, SiteNumbers *numbers, FrameId key)
 {
-    uint64_t *number = map_slot(numbers, key);
-    if (!*number) {
+    uint32_t number = map_number(numbers, key);
+    if (number == sites->sites.count) {
         const Frame *frame = symbols_frame(sites->names, key);
         const Function *function = symbols_function(sites->names, frame->function);
         vec_push(&sites->sites, (Site){.file = symbols_string(sites->names, function->file),
@@ -68,15 +71,14 @@ static uint32_t find_site(Sites *sites, Map *numbers, FrameId key)
                                        .end_line = frame->end_line,
                                        .column = frame->column,
                                        .end_column = frame->end_column});
-        *number = sites->sites.count;
     }
-    return (uint32_t)(*number - 1);
+    return number;
 }
 
 static void add_sites(Sites *sites, const Symbols *symbols, Node *nodes, SiteOptions options)
 {
     FrameId *keys = alloc_zeroed(symbols_frame_count(symbols), sizeof *keys);
-    Map numbers = {0};
+    SiteNumbers numbers = {0};
     vec_reserve(&sites->sites, symbols_frame_count(symbols));
     for (StackId id = 1; id < symbols_stack_count(symbols); id++) {
         if (!nodes[id].total.count)
@@ -117,30 +119,31 @@ static int compare_calls(const void *left_item, const void *right_item)
 
 static void add_calls(Sites *sites, const Symbols *symbols, const Node *nodes)
 {
-    Map counts = {0};
+    MAP(uint64_t, uint64_t) counts = {0};
     for (StackId id = 1; id < symbols_stack_count(symbols); id++) {
         StackId parent = symbols_stack(symbols, id)->parent;
         if (parent && nodes[id].total.count)
             *map_slot(&counts, pair_key(nodes[id].site, nodes[parent].site)) +=
                 nodes[id].total.count;
     }
-    const MapEntry *entry;
-    for (size_t at = 0; (entry = map_next(&counts, &at));)
+    for (size_t at = 0; at < counts.count; at++) {
+        uint64_t pair = counts.items[at].key;
         vec_push(&sites->calls,
-                 (SiteCall){(uint32_t)(entry->key >> 32), (uint32_t)entry->key, entry->value});
+                 (SiteCall){(uint32_t)(pair >> 32), (uint32_t)pair, counts.items[at].value});
+    }
     vec_sort(&sites->calls, compare_calls);
     map_done(&counts);
 }
 
-Sites sites_of(const Tally *tally, SiteOptions options)
+Sites sites_of(const StackTotals *totals, SiteOptions options)
 {
-    /* It never holds more than the tally does, and a table with a large budget is slow to start. */
-    Sites sites = {.names = symbols_new(2 * symbols_size_bytes(tally->symbols))};
-    Node *nodes = grow_tree(tally, options);
+    /* It never holds more than the totals do, and a table with a large budget is slow to start. */
+    Sites sites = {.names = symbols_new(2 * symbols_size_bytes(totals->symbols))};
+    Node *nodes = grow_tree(totals, options);
     sites.all = nodes[0].total;
-    add_sites(&sites, tally->symbols, nodes, options);
-    add_totals(&sites, tally->symbols, nodes);
-    add_calls(&sites, tally->symbols, nodes);
+    add_sites(&sites, totals->symbols, nodes, options);
+    add_totals(&sites, totals->symbols, nodes);
+    add_calls(&sites, totals->symbols, nodes);
     free(nodes);
     return sites;
 }

@@ -1,9 +1,9 @@
-/* A tally as a flat profile: the samples at and under each place in the code, and who calls whom.
- * Places are spelled as Python's own profilers do: a synthetic frame is at line 0 of the file "~",
- * or of "<task>". */
+/* Stack totals as a flat profile: the samples at and under each place in the code, and who calls
+ * whom. Places are spelled as Python's own profilers do: a synthetic frame is at line 0 of the file
+ * "~", or of "<task>". */
 #pragma once
 
-#include "export/tally.h"
+#include "export/stack_totals.h"
 
 /* What tells one site from another. */
 typedef enum { SITES_BY_FUNCTION, SITES_BY_LINE, SITES_BY_SPAN } SiteGrain;
@@ -37,6 +37,6 @@ typedef struct {
     Amount all;
 } Sites;
 
-/* The result does not depend on the tally. Release it with sites_done(). */
-Sites sites_of(const Tally *tally, SiteOptions options);
+/* The result does not depend on the totals. Release it with sites_done(). */
+Sites sites_of(const StackTotals *totals, SiteOptions options);
 void sites_done(Sites *sites);

@@ -3,12 +3,17 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/events.h"
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "model/wait_text.h"
 
 /* No span crosses a longer time in which nothing was sampled. */
 #define LONGEST_BRIDGE_NS (100 * NS_PER_MS)
+
+/* Ended threads are looked for once there are this many tracks, or twice as many as were left. */
+enum { FIRST_SWEEP_TRACKS = 256 };
+
+enum { FULL_SYMBOL_BYTES = 16 << 20 };
 
 const SpanInfo SPAN_INFO[SPAN_KIND_COUNT] = {
     [SPAN_PYTHON] = {"Python code", LANE_CODE},
@@ -16,6 +21,9 @@ const SpanInfo SPAN_INFO[SPAN_KIND_COUNT] = {
     [SPAN_HOLDS_GIL] = {"GIL held", LANE_GIL},
     [SPAN_ATTACHED] = {"Attached to the interpreter", LANE_GIL},
     [SPAN_WANTS_GIL] = {"GIL wanted", LANE_GIL},
+    [SPAN_WAITS_CPU] = {"Waiting for a CPU", LANE_CPU},
+    [SPAN_WAIT] = {"Wait", LANE_WAIT},
+    [SPAN_IDLE] = {"Waiting for work", LANE_WAIT},
     [SPAN_EXCEPTION] = {"Exception", LANE_EXCEPTION},
     [SPAN_GC] = {"GC", LANE_GC},
     [SPAN_OPCODE] = {"Opcode", LANE_OPCODE},
@@ -24,32 +32,39 @@ const SpanInfo SPAN_INFO[SPAN_KIND_COUNT] = {
     [SPAN_GC_PAUSE] = {"GC pause", LANE_GC_PAUSE},
 };
 
-const char *const GAUGE_NAMES[GAUGE_COUNT] = {"Tasks", "Degraded samples"};
+const GaugeTrack GAUGE_TRACKS[GAUGE_COUNT] = {
+    [GAUGE_TASKS] = {"Tasks", "Live tasks and greenlets", false},
+    [GAUGE_DEGRADED] = {"Degraded samples", "Degraded samples so far", false},
+    [GAUGE_READ + GAUGE_RESIDENT] = {"Resident memory", "As VmRSS", true},
+    [GAUGE_READ + GAUGE_ANONYMOUS] = {"Anonymous memory", "Resident, and of no file", true},
+    [GAUGE_READ + GAUGE_SWAPPED] = {"Swapped memory", "As VmSwap", true},
+    [GAUGE_READ + GAUGE_MEMORY_LIMIT] = {"Container memory limit", "Of its cgroup", true},
+    [GAUGE_READ + GAUGE_MEMORY_CHARGED] = {"Container memory", "Without the cache of files", true},
+    [GAUGE_READ + GAUGE_DESCRIPTORS] = {"Open descriptors", "Files, sockets and pipes", false},
+};
 
 void timeline_init(Timeline *timeline, const Export *export)
 {
     /* Spans name each task. In the stacks, a million names would make a million stacks. */
     LensOptions options = export->lens;
     options.fold_tasks = options.own_symbols = true;
-    *timeline = (Timeline){.export = export, .lens = lens_new(export->source->symbols, &options)};
+    *timeline = (Timeline){.export = export,
+                           .sweep_at_count = FIRST_SWEEP_TRACKS,
+                           .lens = lens_new(export->source->symbols, &options)};
     timeline->symbols = lens_symbols(timeline->lens);
 }
 
 void timeline_done(Timeline *timeline)
 {
-    for (size_t at = 0; at < timeline->tracks.count; at++) {
-        Track *track = timeline->tracks.items[at];
-        free(track->name);
-        vec_done(&track->task_name);
-        free(track);
-    }
     for (size_t at = 0; at < timeline->processes.count; at++)
         free(timeline->processes.items[at]);
     vec_done(&timeline->tracks);
     vec_done(&timeline->processes);
-    map_done(&timeline->process_of_pid);
-    map_done(&timeline->track_of_key);
+    map_done(&timeline->process_keys);
+    map_done(&timeline->pid_counts);
+    map_done(&timeline->thread_tracks);
     vec_done(&timeline->text);
+    vec_done(&timeline->wait_text);
     lens_free(timeline->lens);
 }
 
@@ -65,36 +80,45 @@ static int32_t likely_pid(const Segment *segment)
 
 static TimelineProcess *process_of(Timeline *timeline, const Segment *segment)
 {
-    uint64_t *number = map_slot(&timeline->process_of_pid, (uint32_t)segment->process.pid);
-    if (!*number) {
+    uint32_t number = map_number(&timeline->process_keys, process_key(&segment->process));
+    if (number >= timeline->processes.count) {
         TimelineProcess *process = alloc_zeroed(1, sizeof *process);
         process->index = (uint32_t)timeline->processes.count;
         process->info.pid = segment->process.pid ? segment->process.pid : likely_pid(segment);
+        process->pid = pid_label_next(&timeline->pid_counts, process->info.pid);
         process->start_ns = INT64_MAX;
         vec_push(&timeline->processes, process);
-        *number = timeline->processes.count;
     }
-    TimelineProcess *process = timeline->processes.items[*number - 1];
+    TimelineProcess *process = timeline->processes.items[number];
     int32_t pid = process->info.pid;
     process->info = segment->process; /* an exec changes it */
     process->info.pid = pid;
     return process;
 }
 
-static Track *find_track(const Timeline *timeline, uint64_t key)
+static void announce(Timeline *timeline, const Track *track)
 {
-    const uint64_t *index = map_find(&timeline->track_of_key, key);
-    return index ? timeline->tracks.items[*index] : NULL;
+    if (timeline->sink->track)
+        timeline->sink->track(timeline->context, track);
 }
 
-static Track *add_track(Timeline *timeline, uint64_t key, Track fields)
+static Track *add_track(Timeline *timeline, Track fields)
 {
     Track *track = alloc_copy(&fields, sizeof fields);
-    track->index = (uint32_t)timeline->tracks.count;
+    track->may_repeat_tid = timeline->track_count > timeline->tracks.count ||
+                            timeline->pid_counts.count < timeline->processes.count;
+    track->index = timeline->track_count++;
+    track->sink_state = alloc_zeroed(1, timeline->sink->track_bytes);
+    if (!track->thread_track)
+        track->thread_track = track;
     vec_push(&timeline->tracks, track);
-    *map_slot(&timeline->track_of_key, key) = track->index;
-    timeline->sink->track(timeline->context, track);
+    announce(timeline, track);
     return track;
+}
+
+static TrackKey key_of(const TimelineProcess *process, const Thread *thread)
+{
+    return (TrackKey){process->index, thread->interpreter, thread->tid};
 }
 
 static char *thread_title(const Thread *thread, const char *name)
@@ -108,17 +132,18 @@ static char *thread_title(const Thread *thread, const char *name)
 static Track *thread_track(Timeline *timeline, TimelineProcess *process, const Thread *thread,
                            const char *name)
 {
-    uint64_t key = hash_word(hash_word(process->index, thread->tid), thread->interpreter);
-    Track *track = find_track(timeline, key);
-    if (!track)
-        return add_track(
-            timeline, key,
+    Track **slot = map_slot(&timeline->thread_tracks, key_of(process, thread));
+    if (!*slot)
+        *slot = add_track(
+            timeline,
             (Track){.process = process, .thread = *thread, .name = thread_title(thread, name)});
+    Track *track = *slot;
+    track->seen_in_segment = process->segment_count;
     track->thread.is_main |= thread->is_main;
     if (*name && strcmp(name, track->name) != 0) {
         free(track->name);
         track->name = alloc_string(name);
-        timeline->sink->track(timeline->context, track);
+        announce(timeline, track);
     }
     return track;
 }
@@ -139,15 +164,17 @@ static Track *group_track(Timeline *timeline, Track *thread, const Samples *samp
                           const char *group, uint32_t limit)
 {
     TrackKind kind = samples->waiting ? TRACK_WAITING_TASKS : TRACK_RUNNING_TASKS;
-    uint64_t key = hash_bytes(pair_key(kind, thread->index), group, strlen(group));
-    Track *track = find_track(timeline, key);
-    if (track || thread->task_tracks >= limit)
-        return track;
-    thread->task_tracks++;
+    Track **found = map_find(&thread->task_tracks[samples->waiting], group);
+    if (found || thread->task_tracks[0].count + thread->task_tracks[1].count >= limit)
+        return found ? *found : NULL;
     char *name = alloc_format("%s: %s", samples->waiting ? "Waiting tasks" : "Tasks", group);
-    return add_track(
-        timeline, key,
-        (Track){.kind = kind, .process = thread->process, .thread = thread->thread, .name = name});
+    Track *track = add_track(timeline, (Track){.kind = kind,
+                                               .process = thread->process,
+                                               .thread = thread->thread,
+                                               .name = name,
+                                               .thread_track = thread});
+    *map_slot(&thread->task_tracks[samples->waiting], group) = track;
+    return track;
 }
 
 static Track *task_track(Timeline *timeline, Track *thread, const Samples *samples)
@@ -174,6 +201,13 @@ static void close_span(Timeline *timeline, Track *track, Lane lane)
         .task_name = lane == LANE_TASK ? buffer_text(&track->task_name) : "",
         .frame = lane == LANE_OPCODE ? (FrameId)open->subject : 0,
     };
+    Buffer *text = &timeline->wait_text;
+    if (lane == LANE_WAIT) {
+        span.wait = symbols_wait(timeline->symbols, (WaitId)open->subject);
+        text->count = 0;
+        wait_add_text(text, timeline->symbols, span.wait);
+        span.wait_text = buffer_text(text);
+    }
     open->subject = 0;
     timeline->sink->span(timeline->context, track, &span);
 }
@@ -196,7 +230,11 @@ static void set_thread_spans(Timeline *timeline, Track *track, const TrackSample
     States states = next->samples->states & next->segment->capture.known_states;
     bool native = next->activity == ACTIVITY_NATIVE;
     set_span(timeline, track, next, native ? SPAN_NATIVE : SPAN_PYTHON,
-             native || states & STATE_HOLDS_GIL);
+             native || (states & STATE_HOLDS_GIL && !(states & STATE_WAITS_CPU)));
+    set_span(timeline, track, next, SPAN_WAITS_CPU, (states & STATE_WAITS_CPU) != 0);
+    WaitId wait = next->samples->wait;
+    bool is_idle = symbols_wait(timeline->symbols, wait)->flags & WAIT_IDLE;
+    set_span(timeline, track, next, is_idle ? SPAN_IDLE : SPAN_WAIT, wait);
 
     SpanKind held = track->process->info.free_threaded ? SPAN_ATTACHED : SPAN_HOLDS_GIL;
     set_span(timeline, track, next, states & STATE_HOLDS_GIL ? held : SPAN_WANTS_GIL,
@@ -214,11 +252,13 @@ static Activity activity_of(const Symbols *symbols, const Samples *samples, Stat
     if (samples->waiting)
         return ACTIVITY_AWAITING;
     States states = samples->states & known;
+    if (states & STATE_WAITS_CPU)
+        return ACTIVITY_WAITS_CPU;
     if (states & STATE_GC)
         return ACTIVITY_GC;
+    FrameKind leaf = symbols_leaf_kind(symbols, samples->stack);
     if (states & STATE_HOLDS_GIL)
-        return symbols_leaf_kind(symbols, samples->stack) == FRAME_NATIVE ? ACTIVITY_NATIVE
-                                                                          : ACTIVITY_PYTHON;
+        return leaf == FRAME_NATIVE || leaf == FRAME_COMPILED ? ACTIVITY_NATIVE : ACTIVITY_PYTHON;
     if (states & STATE_WANTS_GIL)
         return ACTIVITY_WANTS_GIL;
     if (states & STATE_ON_CPU)
@@ -332,6 +372,17 @@ static void play_gauges(Timeline *timeline, TimelineProcess *process, const Segm
     }
     if (process->start_ns > process->end_ns)
         return;
+    /* A level holds until it changes, so the first and the last segment repeat it. */
+    for (size_t at = 0; at < segment->gauges.count; at++) {
+        const GaugeReading *reading = &segment->gauges.items[at];
+        Gauge gauge = (Gauge)(GAUGE_READ + reading->gauge);
+        int64_t time_ns =
+            reading->is_repeat && process->gauged ? process->end_ns : reading->time_ns;
+        if (GAUGE_TRACKS[gauge].name && time_ns <= to_ns &&
+            (!reading->is_repeat || !process->gauged || segment->is_last))
+            sink->gauge(timeline->context, process, gauge, MAX(time_ns, process->start_ns),
+                        reading->value);
+    }
     if (!process->gauged)
         sink->gauge(timeline->context, process, GAUGE_DEGRADED, process->start_ns, 0);
     process->gauged = true;
@@ -339,13 +390,77 @@ static void play_gauges(Timeline *timeline, TimelineProcess *process, const Segm
                 (int64_t)process->degraded_samples);
 }
 
+/* Even a thread that the lens leaves out is alive. */
+static void note_live_threads(Timeline *timeline, TimelineProcess *process, const Segment *segment)
+{
+    process->segment_count++;
+    process->has_ended = segment->is_last;
+    for (size_t at = 0; at < segment->threads.count; at++) {
+        Track **track =
+            map_find(&timeline->thread_tracks, key_of(process, &segment->threads.items[at]));
+        if (track)
+            (*track)->seen_in_segment = process->segment_count;
+    }
+}
+
+static void end_track(Timeline *timeline, Track *track)
+{
+    for (Lane lane = 0; lane < LANE_COUNT; lane++)
+        close_span(timeline, track, lane);
+    timeline->sink->end_track(timeline->context, track);
+    if (track->kind == TRACK_THREAD)
+        map_remove(&timeline->thread_tracks, key_of(track->process, &track->thread));
+    map_done(&track->task_tracks[0]);
+    map_done(&track->task_tracks[1]);
+    vec_done(&track->task_name);
+    free(track->name);
+    free(track->sink_state);
+    free(track);
+}
+
+/* Those of the threads that have ended, or all. */
+static void end_tracks(Timeline *timeline, bool all)
+{
+    VEC(Track *) ended = {0};
+    size_t kept = 0;
+    for (size_t at = 0; at < timeline->tracks.count; at++) {
+        Track *track = timeline->tracks.items[at];
+        if (all || track->process->has_ended ||
+            track->thread_track->seen_in_segment != track->process->segment_count)
+            vec_push(&ended, track);
+        else
+            timeline->tracks.items[kept++] = track;
+    }
+    timeline->tracks.count = kept;
+    timeline->sweep_at_count = MAX(2 * kept, FIRST_SWEEP_TRACKS);
+    for (size_t at = 0; at < ended.count; at++)
+        end_track(timeline, ended.items[at]);
+    vec_done(&ended);
+}
+
 static void play_segment(Timeline *timeline, const Segment *segment)
 {
     TimelineProcess *process = process_of(timeline, segment);
+    note_live_threads(timeline, process, segment);
     play_samples(timeline, process, segment);
     play_gauges(timeline, process, segment);
     if (segment->ticks.count)
         process->last_tick_ns = vec_last(&segment->ticks)->time_ns;
+}
+
+static void replace_full_symbols(Timeline *timeline)
+{
+    if (symbols_size_bytes(timeline->symbols) < FULL_SYMBOL_BYTES)
+        return;
+    Projection moving = lens_renew_symbols(timeline->lens);
+    for (size_t at = 0; at < timeline->tracks.count; at++) {
+        OpenSpan *open = timeline->tracks.items[at]->open;
+        open[LANE_WAIT].subject = projection_wait(&moving, (WaitId)open[LANE_WAIT].subject);
+        open[LANE_OPCODE].subject = projection_frame(&moving, (FrameId)open[LANE_OPCODE].subject);
+    }
+    projection_done(&moving);
+    timeline->symbols = lens_symbols(timeline->lens);
+    timeline->sink->new_symbols(timeline->context);
 }
 
 void timeline_play(Timeline *timeline, const TimelineSink *sink, void *context, FILE *out)
@@ -354,12 +469,14 @@ void timeline_play(Timeline *timeline, const TimelineSink *sink, void *context, 
     timeline->sink = sink;
     timeline->context = context;
     for (Segment *segment; !ferror(out) && (segment = source->next(source)) != NULL;) {
+        replace_full_symbols(timeline);
+        timeline->segment_start_ns = segment->start_ns;
         if (lens_enter(timeline->lens, segment))
             play_segment(timeline, segment);
         play_events(timeline, segment);
         segment_release(segment);
+        if (timeline->tracks.count >= timeline->sweep_at_count)
+            end_tracks(timeline, false);
     }
-    for (size_t at = 0; at < timeline->tracks.count; at++)
-        for (Lane lane = 0; lane < LANE_COUNT; lane++)
-            close_span(timeline, timeline->tracks.items[at], lane);
+    end_tracks(timeline, true);
 }

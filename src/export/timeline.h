@@ -1,12 +1,13 @@
 /* A run as tracks, spans and gauges: what the formats with a time axis have in common.
  *
  * Each thread has a track. Like tasks of one thread share a track for the time that they run, and
- * under ASYNC_ALL another for the time that they wait. Memory follows the number of tracks and of
- * distinct stacks, not the length of the run or the number of tasks. */
+ * under ASYNC_ALL another for the time that they wait. Tracks end with their thread, and a full
+ * symbol table is replaced, so memory follows the live threads, not the length of the run. */
 #pragma once
 
 #include "base/map.h"
 #include "export/format.h"
+#include "export/pid_labels.h"
 
 /* A thread's tasks are grouped by name until it has this many task tracks, then by coroutine
  * until it has that many. The rest go together. */
@@ -16,6 +17,7 @@ typedef enum {
     ACTIVITY_PYTHON,
     ACTIVITY_NATIVE,
     ACTIVITY_GC,
+    ACTIVITY_WAITS_CPU,
     ACTIVITY_WANTS_GIL,
     ACTIVITY_IDLE,
     ACTIVITY_UNKNOWN, /* the recording cannot tell native code from sleep */
@@ -27,6 +29,8 @@ typedef enum {
 typedef enum {
     LANE_CODE,
     LANE_GIL,
+    LANE_CPU,
+    LANE_WAIT,
     LANE_EXCEPTION,
     LANE_GC,
     LANE_OPCODE,
@@ -42,6 +46,9 @@ typedef enum {
     SPAN_HOLDS_GIL,
     SPAN_ATTACHED, /* in place of SPAN_HOLDS_GIL, in a free-threaded process */
     SPAN_WANTS_GIL,
+    SPAN_WAITS_CPU,
+    SPAN_WAIT,
+    SPAN_IDLE, /* a wait for work */
     SPAN_EXCEPTION,
     SPAN_GC,
     SPAN_OPCODE,
@@ -64,19 +71,35 @@ typedef struct {
     const char *task_name; /* for tasks, stalls and pauses; "" when there is no task */
     FrameId frame;         /* for opcodes */
     StackId stack;         /* for stalls and pauses */
+    const Wait *wait;      /* for waits; else NULL */
+    const char *wait_text;
 } Span;
 
-typedef enum { GAUGE_TASKS, GAUGE_DEGRADED, GAUGE_COUNT } Gauge;
-extern const char *const GAUGE_NAMES[GAUGE_COUNT];
+/* These two, then GAUGE_READ plus each GaugeKind. */
+typedef enum {
+    GAUGE_TASKS,
+    GAUGE_DEGRADED,
+    GAUGE_READ,
+    GAUGE_COUNT = GAUGE_READ + GAUGE_KIND_COUNT
+} Gauge;
+
+typedef struct {
+    const char *name, *description; /* NULL for one that is not drawn */
+    bool is_bytes;
+} GaugeTrack;
+
+extern const GaugeTrack GAUGE_TRACKS[GAUGE_COUNT];
 
 typedef struct {
     uint32_t index;
     ProcessInfo info;
+    PidLabel pid;
     int64_t start_ns, end_ns; /* of its samples */
     /* The timeline's own. */
     int64_t last_tick_ns;
     uint64_t degraded_samples;
-    bool gauged;
+    uint64_t segment_count;
+    bool gauged, has_ended;
 } TimelineProcess;
 
 typedef enum { TRACK_THREAD, TRACK_RUNNING_TASKS, TRACK_WAITING_TASKS } TrackKind;
@@ -89,15 +112,19 @@ typedef struct {
 
 typedef struct Track Track;
 struct Track {
-    uint32_t index;
+    uint32_t index; /* counts every track that there has been */
     TrackKind kind;
     TimelineProcess *process;
     Thread thread; /* for tasks, that of their loop */
     char *name;    /* never empty */
     int64_t start_ns, end_ns, busy_ns;
-    /* The timeline's own. */
     bool sampled;
-    uint32_t task_tracks;
+    bool may_repeat_tid; /* of a track that has ended, or of an earlier process */
+    void *sink_state;    /* the sink's `track_bytes`, at first zero */
+    /* The timeline's own. */
+    Track *thread_track; /* for a thread, itself */
+    uint64_t seen_in_segment;
+    MAP(const char *, Track *) task_tracks[2]; /* by group: running, then waiting */
     OpenSpan open[LANE_COUNT];
     Buffer task_name;
 };
@@ -112,28 +139,43 @@ typedef struct {
 } TrackSamples;
 
 typedef struct {
-    void (*track)(void *context, const Track *track); /* when it is new, and when it is renamed */
+    size_t track_bytes;
+    void (*track)(void *context,
+                  const Track *track); /* when it is new, and when it is renamed; may be NULL */
+    void (*end_track)(void *context, const Track *track);
     void (*samples)(void *context, const Track *track, const TrackSamples *samples);
     void (*span)(void *context, const Track *track, const Span *span);
     void (*gauge)(void *context, const TimelineProcess *process, Gauge gauge, int64_t time_ns,
                   int64_t value);
+    void (*new_symbols)(void *context); /* the ids that it has had so far mean nothing now */
 } TimelineSink;
+
+typedef struct MAP_KEY {
+    uint32_t process, interpreter;
+    ThreadId tid;
+} TrackKey;
 
 typedef struct {
     const Symbols *symbols; /* of every id that the sink is given */
     VEC(TimelineProcess *) processes;
-    VEC(Track *) tracks;
+    uint32_t track_count;
+    int64_t segment_start_ns; /* of the one that is being played */
     /* The timeline's own. */
+    VEC(Track *) tracks; /* that have not ended */
+    size_t sweep_at_count;
     const Export *export;
     const TimelineSink *sink;
     void *context;
     Lens *lens;
-    Map process_of_pid, track_of_key;
-    Buffer text;
+    SET(ProcessKey) process_keys;
+    PidCounts pid_counts;
+    MAP(TrackKey, Track *) thread_tracks;
+    Buffer text, wait_text;
 } Timeline;
 
 void timeline_init(Timeline *timeline, const Export *export);
 void timeline_done(Timeline *timeline);
 
-/* Reads the whole source once. It stops early once `out`, the sink's file, has failed. */
+/* Reads the whole source once, and ends every track. It stops early once `out`, the sink's file,
+ * has failed. */
 void timeline_play(Timeline *timeline, const TimelineSink *sink, void *context, FILE *out);

@@ -43,6 +43,8 @@ typedef struct {
     Visit *visits;
     VEC(uint32_t) pending;
     uint32_t visited;
+    uint32_t *cycle_of;
+    bool has_cycle;
 } Search;
 
 static void set_parent(Task *tasks, uint32_t task, uint32_t parent)
@@ -68,8 +70,10 @@ static void close_component(Search *search, uint32_t first)
     for (uint32_t member = NO_INDEX; member != first;) {
         member = search->pending.items[--search->pending.count];
         search->visits[member].is_pending = false;
+        search->cycle_of[member] = first;
         if (is_cycle)
             search->tasks[member].flags |= TASK_DEADLOCKED;
+        search->has_cycle |= (search->tasks[member].flags & TASK_DEADLOCKED) != 0;
     }
 }
 
@@ -102,7 +106,10 @@ static void link_tasks(Census *census)
 {
     Search search = {.tasks = census->tasks.items,
                      .graph = graph_of(census),
-                     .visits = alloc_zeroed(census->tasks.count, sizeof(Visit))};
+                     .visits = alloc_zeroed(census->tasks.count, sizeof(Visit)),
+                     .cycle_of = alloc_resize(NULL, census->tasks.count, sizeof(uint32_t))};
+    for (uint32_t task = 0; task < census->tasks.count; task++)
+        search.cycle_of[task] = task;
     for (size_t at = 0; at < census->awaits.count; at++)
         search.visits[census->awaits.items[at].awaited].is_awaited = true;
     for (uint32_t task = 0; task < census->tasks.count; task++)
@@ -121,20 +128,24 @@ static void link_tasks(Census *census)
         if (awaited->parent == NO_INDEX && !(awaited->flags & TASK_DEADLOCKED))
             set_parent(search.tasks, await.awaited, await.waiter);
     }
+    if (search.has_cycle)
+        census->cycle_of = search.cycle_of;
+    else
+        free(search.cycle_of);
     vec_done(&search.pending);
     free(search.visits);
     free(search.graph.first);
     free(search.graph.awaited);
 }
 
-/* A radix sort: on ids, which are hashes, it is several times as fast as qsort(). */
-static uint32_t *order_by_id(const Task *tasks, size_t count)
+/* A radix sort, by the bits of the ids from `lowest` on. It is several times as fast as qsort(). */
+static uint32_t *order_by_bits(const Task *tasks, size_t count, unsigned lowest)
 {
     uint32_t *order = alloc_zeroed(count, sizeof *order);
     uint32_t *next = alloc_zeroed(count, sizeof *next);
     for (uint32_t task = 0; task < count; task++)
         order[task] = task;
-    for (unsigned shift = 0; count && shift < 64; shift += 8) {
+    for (unsigned shift = lowest; count && shift < 64; shift += 8) {
         uint32_t starts[257] = {0};
         for (size_t task = 0; task < count; task++)
             starts[(tasks[task].id >> shift & 0xFF) + 1]++;
@@ -150,6 +161,19 @@ static uint32_t *order_by_id(const Task *tasks, size_t count)
     return order;
 }
 
+/* Ids are hashes, so their upper halves nearly always settle the order. */
+static uint32_t *order_by_id(const Task *tasks, size_t count)
+{
+    uint32_t *order = order_by_bits(tasks, count, 32);
+    size_t at = 1;
+    while (at < count && tasks[order[at - 1]].id <= tasks[order[at]].id)
+        at++;
+    if (at >= count)
+        return order;
+    free(order);
+    return order_by_bits(tasks, count, 0);
+}
+
 void census_finish(Census *census)
 {
     vec_trim(&census->tasks);
@@ -157,6 +181,21 @@ void census_finish(Census *census)
     vec_trim(&census->names);
     link_tasks(census);
     census->by_id = order_by_id(census->tasks.items, census->tasks.count);
+}
+
+Census *census_copy(const Census *census)
+{
+    Census *copy = census_new();
+    copy->tick = census->tick;
+    copy->partial = census->partial;
+    memcpy(copy->unfit, census->unfit, sizeof copy->unfit);
+    vec_copy(&copy->tasks, &census->tasks);
+    vec_copy(&copy->awaits, &census->awaits);
+    vec_copy(&copy->names, &census->names);
+    size_t index_bytes = census->tasks.count * sizeof(uint32_t);
+    copy->by_id = alloc_copy(census->by_id, index_bytes);
+    copy->cycle_of = census->cycle_of ? alloc_copy(census->cycle_of, index_bytes) : NULL;
+    return copy;
 }
 
 Census *census_retain(Census *census)
@@ -174,6 +213,7 @@ void census_release(Census *census)
     vec_done(&census->awaits);
     vec_done(&census->names);
     free(census->by_id);
+    free(census->cycle_of);
     free(census);
 }
 
@@ -195,7 +235,8 @@ uint32_t census_find(const Census *census, TaskId id)
 size_t census_size_bytes(const Census *census)
 {
     return sizeof *census + vec_size_bytes(&census->tasks) + vec_size_bytes(&census->awaits) +
-           vec_size_bytes(&census->names) + census->tasks.count * sizeof *census->by_id;
+           vec_size_bytes(&census->names) +
+           census->tasks.count * sizeof *census->by_id * (census->cycle_of ? 2 : 1);
 }
 
 const char *name_without_numbers(const char *name, Buffer *out)

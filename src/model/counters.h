@@ -15,6 +15,8 @@
     X(VERIFIED_READS, "verified_reads", false, "stacks read on the move, then verified") \
     X(CENSUSES, "censuses", false, "censuses of all tasks") \
     X(CENSUS_NS, "census_ns", false, "time spent in censuses") \
+    X(WAIT_NS, "wait_ns", false, "time spent reading the waits of threads") \
+    X(UNKNOWN_WAIT, "unknown_wait", false, "samples of a sleep of unknown kind") \
     X(DEGRADED_SAMPLES, "degraded_samples", true, "samples with any piece marked as unread") \
     X(MISSED_TICKS, "missed_ticks", true, "ticks missed because the sampler was late") \
     X(RING_OVERFLOW, "ring_overflow", true, "ticks dropped because the ring was full") \
@@ -24,6 +26,8 @@
     X(UNKNOWN_LINE, "unknown_line", true, "samples with an unreadable line table") \
     X(TRUNCATED_STRING, "truncated_string", true, "samples with a name cut at the length limit") \
     X(TRUNCATED_STACK, "truncated_stack", true, "samples with a stack cut at the depth limit") \
+    X(BROKEN_UNWIND, "broken_unwind", true, "samples with <unknown native frames>") \
+    X(NO_REGISTERS, "no_registers", true, "samples without native frames, for want of registers") \
     X(SYMBOLS_FULL, "symbols_full", true, "samples cut because the symbol table was full") \
     X(UNREADABLE_THREAD_LIST, "unreadable_thread_list", true, "ticks at which the list of threads was unreadable") \
     X(THREAD_LIMIT, "thread_limit", true, "ticks with more threads than the limit") \

@@ -10,10 +10,11 @@
 /* The lightest totals lose their process and thread, which are then 0, and at last their stack. */
 typedef struct {
     ThreadId tid;
-    int32_t pid;
+    ProcessKey process;
     StackId stack;
     States states;
     bool is_main;
+    bool is_idle; /* in a wait for work */
     int64_t count, weight_ns;
 } LifetimeTotal;
 

@@ -3,12 +3,23 @@ libtachyon_a_SOURCES += \
 	src/model/census.h \
 	src/model/counters.c \
 	src/model/counters.h \
-	src/model/feed.c \
-	src/model/feed.h \
+	src/model/episodes.h \
+	src/model/frame_role.c \
+	src/model/frame_role.h \
+	src/model/gauges.h \
+	src/model/inventory.c \
+	src/model/inventory.h \
 	src/model/lens.c \
 	src/model/lens.h \
 	src/model/lifetime.c \
 	src/model/lifetime.h \
+	src/model/locals.c \
+	src/model/locals.h \
+	src/model/origin.c \
+	src/model/origin.h \
+	src/model/own_code.c \
+	src/model/own_code.h \
+	src/model/process_exit.h \
 	src/model/projection.c \
 	src/model/projection.h \
 	src/model/sample.c \
@@ -18,4 +29,7 @@ libtachyon_a_SOURCES += \
 	src/model/source.c \
 	src/model/source.h \
 	src/model/symbols.c \
-	src/model/symbols.h
+	src/model/symbols.h \
+	src/model/wait.h \
+	src/model/wait_text.c \
+	src/model/wait_text.h

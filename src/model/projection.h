@@ -2,21 +2,32 @@
 #pragma once
 
 #include "base/map.h"
-#include "model/symbols.h"
+#include "model/census.h"
+#include "model/own_code.h"
+
+typedef struct MAP_KEY {
+    StackId base, stack;
+    uint32_t skipped;
+} Graft;
 
 typedef struct {
-    const Symbols *from; /* borrowed */
-    Symbols *to;         /* borrowed */
-    bool hide_gc;
-    VEC(uint32_t) frames, stacks; /* by id in `from`: the id in `to`, or 0 when not copied yet */
-    Map grafts;
+    Symbols *from, *to;        /* owned references */
+    bool hide_gc, name_unread; /* as in LensOptions */
+    OwnCodeReader *own_code;   /* borrowed; if set, only the user's frames and markers are copied */
+    VEC(uint32_t)
+    frames, stacks, waits; /* by id in `from`: the id in `to`, or 0 when not copied yet */
+    MAP(Graft, StackId) grafts;
     VEC(StackId) path;
 } Projection;
 
-/* Set the first three members and zero the rest. */
-void projection_done(Projection *projection);
+/* Sets the two tables of a zeroed or a used one. It forgets its work if either is another. */
+void projection_aim(Projection *projection, Symbols *from, Symbols *to);
+void projection_done(Projection *projection); /* it can be aimed again */
 
 StackId projection_stack(Projection *projection, StackId stack);
+FrameId projection_frame(Projection *projection, FrameId id);
+WaitId projection_wait(Projection *projection, WaitId id);
+Census *projection_census(Projection *projection, const Census *census); /* a new one */
 
 /* `stack` without its first `skipped` frames, on top of `base`, which is an id in `to`. */
 StackId projection_graft(Projection *projection, StackId base, StackId stack, uint32_t skipped);

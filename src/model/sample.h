@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/map.h"
+
 typedef uint64_t ThreadId; /* the kernel's, in our PID namespace */
 typedef uint64_t TaskId;   /* names one task of one process for its lifetime; 0 is none */
 
@@ -14,13 +16,14 @@ typedef uint16_t States;
 enum {
     STATE_HOLDS_GIL = 1 << 0, /* with no GIL: attached to the interpreter */
     STATE_WANTS_GIL = 1 << 1,
-    STATE_ON_CPU = 1 << 2, /* running or ready to run */
+    STATE_ON_CPU = 1 << 2, /* running; or ready to run, where STATE_WAITS_CPU is unknown */
     STATE_GC = 1 << 3,
     STATE_EXCEPTION = 1 << 4, /* raising or handling one */
     STATE_IN_LOOP = 1 << 5,   /* the thread runs an event loop */
     STATE_LOOP_BUSY = 1 << 6, /* and the loop is in a task or a callback */
     STATE_DEGRADED = 1 << 7,  /* some piece of the stack is marked as unread */
-    STATE_ALL = (1 << 8) - 1
+    STATE_WAITS_CPU = 1 << 8, /* ready to run, or throttled, and on no CPU */
+    STATE_ALL = (1 << 9) - 1
 };
 
 /* A mode is a filter over states. */
@@ -33,6 +36,16 @@ static inline bool mode_accepts(Mode mode, States states)
     return (states & MODE_NEEDS[mode]) == MODE_NEEDS[mode];
 }
 
+/* What schedules a task. */
+typedef enum {
+    TASKS_ASYNCIO,
+    TASKS_GREENLET,
+    TASKS_TRIO,
+    TASKS_OTHER,
+    TASK_RUNTIME_COUNT
+} TaskRuntime;
+extern const char *const TASK_RUNTIME_NAMES[TASK_RUNTIME_COUNT];
+
 typedef enum { ASYNC_OFF, ASYNC_RUNNING, ASYNC_ALL } AsyncMode;
 
 typedef enum {
@@ -40,16 +53,18 @@ typedef enum {
     CAPTURE_PREEMPT,
     CAPTURE_PASSIVE,
     CAPTURE_STOP,
+    CAPTURE_KERNEL,
     CAPTURE_COUNT
 } Capture;
 extern const char *const CAPTURE_NAMES[CAPTURE_COUNT];
 
 /* How a process is being read. */
 typedef struct {
-    Capture method;      /* CAPTURE_AUTO only where it is not known */
-    char reason[120];    /* why, as a phrase */
-    States known_states; /* the others are unknown, which is not the same as off */
-    int64_t interval_ns; /* as requested */
+    Capture method;           /* CAPTURE_AUTO only where it is not known */
+    char reason[120];         /* why, as a phrase */
+    char kernel_refusal[120]; /* why CAPTURE_KERNEL could not be had, or ""; not recorded */
+    States known_states;      /* the others are unknown, which is not the same as off */
+    int64_t interval_ns;      /* as requested */
 } CaptureInfo;
 
 /* One visit to a process, which samples each of its threads. It stands for the `weight_ns` that
@@ -69,6 +84,40 @@ typedef struct {
     char directory[256];     /* its working directory, for relative file names */
 } ProcessInfo;
 
+/* Tells a process from another that had its PID. It stays the same through an exec. A zeroed one
+ * stands for none, or for any. */
+typedef struct MAP_KEY {
+    int32_t pid;
+    int64_t started_wall_ns;
+} ProcessKey;
+
+static inline ProcessKey process_key(const ProcessInfo *process)
+{
+    return (ProcessKey){process->pid, process->started_wall_ns};
+}
+
+static inline bool process_keys_equal(ProcessKey left, ProcessKey right)
+{
+    return left.pid == right.pid && left.started_wall_ns == right.started_wall_ns;
+}
+
+static inline bool process_is_same(const ProcessInfo *left, const ProcessInfo *right)
+{
+    return process_keys_equal(process_key(left), process_key(right));
+}
+
+static inline bool process_is_chosen(ProcessKey process, ProcessKey chosen)
+{
+    return !chosen.pid || process_keys_equal(process, chosen);
+}
+
+static inline uint64_t process_hash(ProcessKey process)
+{
+    return hash_word((uint64_t)process.pid, (uint64_t)process.started_wall_ns);
+}
+
+typedef struct FileCatalog FileCatalog; /* see record/file_catalog.h */
+
 /* What holds for a whole run. */
 typedef struct {
     int64_t start_wall_ns;     /* since the Unix epoch; 0 when unknown */
@@ -78,4 +127,11 @@ typedef struct {
     AsyncMode async;           /* likewise */
     bool hide_gc, main_thread; /* likewise */
     bool subprocesses, opcodes, native;
+    bool rolling; /* it was recorded with --keep */
+
+    /* Borrowed, or NULL. A writer records what is in it, with the files' text if `with_source`.
+     * Set in a recording's Source, it is filled as that is read. */
+    FileCatalog *files;
+    bool with_source;
+    bool weighs_bytes; /* its weights are memory, a byte to the microsecond; never recorded */
 } RunInfo;

@@ -22,13 +22,44 @@ void segment_add_tick(Segment *segment, int64_t time_ns, int64_t weight_ns)
     vec_push(&segment->ticks, (Tick){time_ns, weight_ns, earlier_ns});
 }
 
-#define ARRAYS(X) X(ticks) X(threads) X(runs) X(tasks) X(events) X(censuses) X(text)
+#define ARRAYS(X)                                                                                  \
+    X(ticks) X(threads) X(runs) X(tasks) X(events) X(gauges) X(censuses) X(inventories) X(text)
 
 void segment_finish(Segment *segment)
 {
 #define X(array) vec_trim(&segment->array);
     ARRAYS(X)
 #undef X
+}
+
+static void shift_time(int64_t *time_ns, int64_t shift_ns)
+{
+    *time_ns = MAX(*time_ns + shift_ns, 0);
+}
+
+static void shift_census(Census *census, int64_t shift_ns)
+{
+    shift_time(&census->tick.time_ns, shift_ns);
+    for (size_t at = 0; at < census->tasks.count; at++)
+        census->tasks.items[at].first_seen_ns += shift_ns;
+}
+
+void segment_shift(Segment *segment, int64_t shift_ns)
+{
+    shift_time(&segment->start_ns, shift_ns);
+    shift_time(&segment->end_ns, shift_ns);
+    for (size_t at = 0; at < segment->ticks.count; at++)
+        shift_time(&segment->ticks.items[at].time_ns, shift_ns);
+    for (size_t at = 0; at < segment->events.count; at++)
+        segment->events.items[at].start_ns += shift_ns;
+    for (size_t at = 0; at < segment->gauges.count; at++)
+        shift_time(&segment->gauges.items[at].time_ns, shift_ns);
+    for (size_t at = 0; at < segment->inventories.count; at++)
+        shift_time(&segment->inventories.items[at]->time_ns, shift_ns);
+    for (size_t at = 0; at < segment->censuses.count; at++)
+        shift_census(segment->censuses.items[at], shift_ns);
+    if (segment->earlier_census)
+        shift_census(segment->earlier_census, shift_ns);
 }
 
 Segment *segment_copy(const Segment *segment)
@@ -43,6 +74,9 @@ Segment *segment_copy(const Segment *segment)
     for (size_t at = 0; at < copy->censuses.count; at++)
         census_retain(copy->censuses.items[at]);
     census_retain(copy->earlier_census);
+    for (size_t at = 0; at < copy->inventories.count; at++)
+        inventory_retain(copy->inventories.items[at]);
+    symbols_retain(copy->symbols);
     return copy;
 }
 
@@ -59,6 +93,9 @@ void segment_release(Segment *segment)
     for (size_t at = 0; at < segment->censuses.count; at++)
         census_release(segment->censuses.items[at]);
     census_release(segment->earlier_census);
+    for (size_t at = 0; at < segment->inventories.count; at++)
+        inventory_release(segment->inventories.items[at]);
+    symbols_free(segment->symbols);
 #define X(array) vec_done(&segment->array);
     ARRAYS(X)
 #undef X
@@ -73,6 +110,8 @@ size_t segment_size_bytes(const Segment *segment)
 #undef X
     for (size_t at = 0; at < segment->censuses.count; at++)
         size_bytes += census_size_bytes(segment->censuses.items[at]);
+    for (size_t at = 0; at < segment->inventories.count; at++)
+        size_bytes += inventory_size_bytes(segment->inventories.items[at]);
     return size_bytes;
 }
 
@@ -87,6 +126,14 @@ uint32_t ticks_until(const Tick *ticks, size_t count, int64_t time_ns)
             high = middle;
     }
     return (uint32_t)low;
+}
+
+const GaugeReading *segment_gauge(const Segment *segment, GaugeKind gauge)
+{
+    for (size_t at = segment->gauges.count; at--;)
+        if (segment->gauges.items[at].gauge == gauge)
+            return &segment->gauges.items[at];
+    return NULL;
 }
 
 Census *segment_latest_census(const Segment *segment)

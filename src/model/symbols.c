@@ -2,12 +2,14 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/map.h"
 
 enum { PAGE_ITEMS = 2048, SMALLEST_BUDGET_BYTES = 4096, MALLOC_OVERHEAD_BYTES = 16 };
+enum { ROOM_BYTES = 512 << 20, MOST_EXACT_OMISSIONS = 8 };
 
 /* Items never move, and each is followed by the id of the next in its bucket. An item is complete
  * before the release store that puts it in a bucket, which is all that a reader needs. */
@@ -20,9 +22,11 @@ typedef struct {
 } Table;
 
 struct Symbols {
-    Table strings, functions, frames, stacks;
+    Table strings, modules, functions, frames, stacks, waits;
     pthread_mutex_t lock;
-    size_t budget_bytes;
+    atomic_int references;
+    atomic_uint exact_omissions;
+    size_t budget_bytes, expected_bytes;
     atomic_size_t size_bytes;
     /* What stands in for anything that does not fit. */
     StringId full_string;
@@ -59,13 +63,13 @@ static uint32_t append(Table *table, const void *item)
 }
 
 static void table_init(Table *table, const void *none, size_t item_bytes, size_t alignment,
-                       size_t budget_bytes, size_t most_buckets)
+                       const Symbols *symbols, size_t most_buckets)
 {
     table->item_bytes = item_bytes;
     table->stride_bytes = item_bytes + alignment;
-    size_t most_items = 2 * budget_bytes / table->stride_bytes;
+    size_t most_items = 2 * symbols->budget_bytes / table->stride_bytes;
     size_t buckets = 256;
-    while (buckets < most_buckets && buckets * 16 < most_items)
+    while (buckets < most_buckets && buckets * 8 * table->stride_bytes < symbols->expected_bytes)
         buckets *= 2;
     table->bucket_mask = buckets - 1;
     table->buckets = alloc_zeroed(buckets, sizeof *table->buckets);
@@ -81,37 +85,38 @@ static void table_done(Table *table)
     free(table->buckets);
 }
 
-/* An item of `strings` is a pointer to its text; the others are compared byte for byte. */
-static uint32_t find(const Table *table, uint64_t hash, const void *item, const char *text)
+typedef struct {
+    const void *bytes; /* an item; or for `strings`, whose items are pointers, the text */
+    size_t size_bytes;
+    bool is_text;
+} Key;
+
+#define ITEM_KEY(item) ((Key){&(item), sizeof(item), false})
+
+/* Inlined, like intern(), so that the size of each kind of key is a constant. */
+static inline __attribute__((always_inline)) uint32_t find(const Table *table, uint32_t hash,
+                                                           Key key)
 {
     uint32_t id =
         atomic_load_explicit(&table->buckets[hash & table->bucket_mask], memory_order_acquire);
     for (; id; id = *next_of(table, id)) {
         const void *known = item_at(table, id);
-        if (text ? strcmp(*(const char *const *)known, text) == 0
-                 : memcmp(known, item, table->item_bytes) == 0)
+        if (key.is_text ? strcmp(*(const char *const *)known, key.bytes) == 0
+                        : memcmp(known, key.bytes, key.size_bytes) == 0)
             break;
     }
     return id;
 }
 
-/* Returns 0 when the item is new and the tables hold `limit_bytes` already. */
-static uint32_t intern(Symbols *symbols, Table *table, const void *item, const char *text,
-                       size_t limit_bytes)
+static uint32_t add(Symbols *symbols, Table *table, uint32_t hash, Key key, size_t limit_bytes)
 {
-    size_t text_bytes = text ? strlen(text) : 0;
-    uint64_t hash = text ? hash_bytes(0, text, text_bytes) : hash_bytes(0, item, table->item_bytes);
-    uint32_t id = find(table, hash, item, text);
-    if (id || symbols->size_bytes >= limit_bytes)
-        return id;
-
     pthread_mutex_lock(&symbols->lock);
-    id = find(table, hash, item, text);
+    uint32_t id = find(table, hash, key);
     if (!id && symbols->size_bytes < limit_bytes) {
-        char *copy = text ? alloc_string(text) : NULL;
-        id = append(table, text ? &copy : item);
+        char *copy = key.is_text ? alloc_string(key.bytes) : NULL;
+        id = append(table, copy ? &copy : key.bytes);
         symbols->size_bytes +=
-            table->stride_bytes + (text ? text_bytes + MALLOC_OVERHEAD_BYTES : 0);
+            table->stride_bytes + (copy ? key.size_bytes + MALLOC_OVERHEAD_BYTES : 0);
         _Atomic uint32_t *bucket = &table->buckets[hash & table->bucket_mask];
         *next_of(table, id) = atomic_load_explicit(bucket, memory_order_relaxed);
         atomic_store_explicit(bucket, id, memory_order_release);
@@ -120,19 +125,37 @@ static uint32_t intern(Symbols *symbols, Table *table, const void *item, const c
     return id;
 }
 
-Symbols *symbols_new(size_t budget_bytes)
+/* Returns 0 when the item is new and the tables hold `limit_bytes` already. */
+static inline __attribute__((always_inline)) uint32_t intern(Symbols *symbols, Table *table,
+                                                             Key key, size_t limit_bytes)
+{
+    uint32_t hash = hash_for_bucket(key.bytes, key.size_bytes);
+    uint32_t id = find(table, hash, key);
+    return id || symbols->size_bytes >= limit_bytes ? id
+                                                    : add(symbols, table, hash, key, limit_bytes);
+}
+
+static Key text_key(const char *text)
+{
+    return (Key){text, strlen(text), true};
+}
+
+static Symbols *make(size_t budget_bytes, size_t expected_bytes)
 {
     Symbols *symbols = alloc_zeroed(1, sizeof *symbols);
-    size_t budget = MIN(MAX(budget_bytes, SMALLEST_BUDGET_BYTES), SYMBOLS_LARGEST_BYTES);
-    symbols->budget_bytes = budget;
+    symbols->references = 1;
+    symbols->budget_bytes = MIN(MAX(budget_bytes, SMALLEST_BUDGET_BYTES), SYMBOLS_LARGEST_BYTES);
+    symbols->expected_bytes = MIN(expected_bytes, symbols->budget_bytes);
     pthread_mutex_init(&symbols->lock, NULL);
 
     const char *empty = "";
     Frame no_frame = {.column = NO_COLUMN, .end_column = NO_COLUMN};
-    table_init(&symbols->strings, &empty, sizeof(void *), sizeof(void *), budget, 1 << 17);
-    table_init(&symbols->functions, &(Function){0}, sizeof(Function), 4, budget, 1 << 17);
-    table_init(&symbols->frames, &no_frame, sizeof no_frame, 4, budget, 1 << 17);
-    table_init(&symbols->stacks, &(Stack){0}, sizeof(Stack), 4, budget, 1 << 19);
+    table_init(&symbols->strings, &empty, sizeof(void *), sizeof(void *), symbols, 1 << 17);
+    table_init(&symbols->modules, &(Module){0}, sizeof(Module), 8, symbols, 1 << 8);
+    table_init(&symbols->waits, &(Wait){0}, sizeof(Wait), 8, symbols, 1 << 14);
+    table_init(&symbols->functions, &(Function){0}, sizeof(Function), 4, symbols, 1 << 17);
+    table_init(&symbols->frames, &no_frame, sizeof no_frame, 4, symbols, 1 << 17);
+    table_init(&symbols->stacks, &(Stack){0}, sizeof(Stack), 4, symbols, 1 << 19);
 
     symbols->full_frame = symbols_intern_marker(symbols, FRAME_TABLE_FULL, NULL);
     symbols->full_function = symbols_frame(symbols, symbols->full_frame)->function;
@@ -141,13 +164,32 @@ Symbols *symbols_new(size_t budget_bytes)
     return symbols;
 }
 
+Symbols *symbols_new(size_t budget_bytes)
+{
+    return make(budget_bytes, budget_bytes);
+}
+
+Symbols *symbols_new_roomy(size_t expected_bytes)
+{
+    return make(MIN(expected_bytes, SYMBOLS_LARGEST_BYTES) + ROOM_BYTES, expected_bytes);
+}
+
+Symbols *symbols_retain(Symbols *symbols)
+{
+    if (symbols)
+        symbols->references++;
+    return symbols;
+}
+
 void symbols_free(Symbols *symbols)
 {
-    if (!symbols)
+    if (!symbols || --symbols->references)
         return;
     for (StringId id = 1; id < symbols->strings.count; id++)
         free(*(char **)item_at(&symbols->strings, id));
     table_done(&symbols->strings);
+    table_done(&symbols->modules);
+    table_done(&symbols->waits);
     table_done(&symbols->functions);
     table_done(&symbols->frames);
     table_done(&symbols->stacks);
@@ -160,22 +202,32 @@ size_t symbols_size_bytes(const Symbols *symbols)
     return symbols->size_bytes;
 }
 
-size_t symbols_budget_bytes(const Symbols *symbols)
+size_t symbols_expected_bytes(const Symbols *symbols)
 {
-    return symbols->budget_bytes;
+    return symbols->expected_bytes;
 }
 
 StringId symbols_intern_string(Symbols *symbols, const char *clean_text)
 {
     if (!*clean_text)
         return 0;
-    StringId id = intern(symbols, &symbols->strings, NULL, clean_text, symbols->budget_bytes);
+    StringId id = intern(symbols, &symbols->strings, text_key(clean_text), symbols->budget_bytes);
     return id ? id : symbols->full_string;
+}
+
+ModuleId symbols_intern_module(Symbols *symbols, Module module)
+{
+    return intern(symbols, &symbols->modules, ITEM_KEY(module), symbols->budget_bytes);
+}
+
+WaitId symbols_intern_wait(Symbols *symbols, Wait wait)
+{
+    return intern(symbols, &symbols->waits, ITEM_KEY(wait), symbols->budget_bytes);
 }
 
 FunctionId symbols_intern_function(Symbols *symbols, Function function)
 {
-    FunctionId id = intern(symbols, &symbols->functions, &function, NULL, symbols->budget_bytes);
+    FunctionId id = intern(symbols, &symbols->functions, ITEM_KEY(function), symbols->budget_bytes);
     return id ? id : symbols->full_function;
 }
 
@@ -183,13 +235,14 @@ FrameId symbols_intern_frame(Symbols *symbols, Frame frame)
 {
     if (frame.function == symbols->full_function)
         return symbols->full_frame;
-    FrameId id = intern(symbols, &symbols->frames, &frame, NULL, symbols->budget_bytes);
+    FrameId id = intern(symbols, &symbols->frames, ITEM_KEY(frame), symbols->budget_bytes);
     return id ? id : symbols->full_frame;
 }
 
 FrameId symbols_intern_line(Symbols *symbols, FunctionId function, int32_t line)
 {
-    return symbols_intern_frame(symbols, (Frame){function, line, line, NO_COLUMN, NO_COLUMN, 0});
+    return symbols_intern_frame(symbols,
+                                (Frame){function, line, line, NO_COLUMN, NO_COLUMN, 0, 0, 0});
 }
 
 FrameId symbols_intern_marker(Symbols *symbols, FrameKind kind, const char *name)
@@ -199,24 +252,52 @@ FrameId symbols_intern_marker(Symbols *symbols, FrameKind kind, const char *name
     return symbols_intern_line(symbols, symbols_intern_function(symbols, function), NO_LINE);
 }
 
+FrameId symbols_intern_omitted(Symbols *symbols, size_t count)
+{
+    char name[64];
+    snprintf(name, sizeof name, "<%zu frames omitted>", count);
+    bool is_known = intern(symbols, &symbols->strings, text_key(name), 0);
+    if (!is_known && count > 1 && symbols->exact_omissions++ >= MOST_EXACT_OMISSIONS) {
+        size_t power = 1;
+        while (power <= (count - 1) / 10)
+            power *= 10;
+        snprintf(name, sizeof name, "<over %zu frames omitted>", power);
+    }
+    return symbols_intern_marker(symbols, FRAME_OMITTED, name);
+}
+
 StackId symbols_intern_stack(Symbols *symbols, StackId parent, FrameId frame)
 {
     const Stack *below = symbols_stack(symbols, parent);
     if (parent && below->frame == symbols->full_frame)
         return parent;
     Stack stack = {parent, frame, below->depth + 1};
-    StackId id = intern(symbols, &symbols->stacks, &stack, NULL, symbols->budget_bytes);
+    /* A new stack's frames are added one after another, so most follow their callers. */
+    if (parent + 1 < symbols->stacks.count &&
+        memcmp(symbols_stack(symbols, parent + 1), &stack, sizeof stack) == 0)
+        return parent + 1;
+    StackId id = intern(symbols, &symbols->stacks, ITEM_KEY(stack), symbols->budget_bytes);
     if (id)
         return id;
     /* A little room past the budget lets the callers that we know stay in the stack. */
     stack.frame = symbols->full_frame;
-    id = intern(symbols, &symbols->stacks, &stack, NULL, symbols->budget_bytes / 16 * 17);
+    id = intern(symbols, &symbols->stacks, ITEM_KEY(stack), symbols->budget_bytes / 16 * 17);
     return id ? id : symbols->full_stack;
 }
 
 const char *symbols_string(const Symbols *symbols, StringId id)
 {
     return *(const char *const *)item_at(&symbols->strings, id);
+}
+
+const Module *symbols_module(const Symbols *symbols, ModuleId id)
+{
+    return item_at(&symbols->modules, id);
+}
+
+const Wait *symbols_wait(const Symbols *symbols, WaitId id)
+{
+    return item_at(&symbols->waits, id);
 }
 
 const Function *symbols_function(const Symbols *symbols, FunctionId id)
@@ -239,6 +320,11 @@ const Function *symbols_function_of(const Symbols *symbols, FrameId frame)
     return symbols_function(symbols, symbols_frame(symbols, frame)->function);
 }
 
+const char *symbols_module_path(const Symbols *symbols, const Function *function)
+{
+    return symbols_string(symbols, symbols_module(symbols, function->module)->path);
+}
+
 FrameKind symbols_leaf_kind(const Symbols *symbols, StackId stack)
 {
     return symbols_function_of(symbols, symbols_stack(symbols, stack)->frame)->kind;
@@ -258,6 +344,16 @@ void symbols_unwind(const Symbols *symbols, StackId stack, FrameList *frames)
 uint32_t symbols_string_count(const Symbols *symbols)
 {
     return symbols->strings.count;
+}
+
+uint32_t symbols_module_count(const Symbols *symbols)
+{
+    return symbols->modules.count;
+}
+
+uint32_t symbols_wait_count(const Symbols *symbols)
+{
+    return symbols->waits.count;
 }
 
 uint32_t symbols_function_count(const Symbols *symbols)

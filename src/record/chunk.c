@@ -9,8 +9,10 @@
 enum {
     MARKER_BYTES = 4,
     SEARCH_BYTES = 4096,
+    READ_AHEAD_BYTES = 32 << 10,
     LEVEL = 3,
-    OWN_BLOCK_BYTES = 256, /* from this size, a part pays for a code table of its own */
+    OWN_BLOCK_BYTES = 256,  /* from this size, a part pays for a code table of its own */
+    ONE_BLOCK_BYTES = 8192, /* but not in a body up to this size, which then also reads faster */
 };
 
 typedef enum { STORED_PLAIN, STORED_ZSTD } Storage;
@@ -68,16 +70,17 @@ static size_t body_bytes(const Buffer *parts, size_t part_count)
     return size_bytes;
 }
 
-/* Columns differ so much that a zstd block for each is a third smaller than one for all. */
+/* Columns differ so much that a zstd block for each is up to a third smaller than one for all. */
 static bool compress_parts(Buffer *out, const Buffer *parts, size_t part_count, ZSTD_CCtx *zstd)
 {
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, LEVEL);
-    ZSTD_CCtx_setPledgedSrcSize(zstd, body_bytes(parts, part_count));
+    size_t plain_bytes = body_bytes(parts, part_count);
+    ZSTD_CCtx_setPledgedSrcSize(zstd, plain_bytes);
     Buffer pending = {0};
     bool fine = true;
     for (size_t at = 0; fine && at < part_count; at++) {
-        if (MAX(pending.count, parts[at].count) >= OWN_BLOCK_BYTES)
+        if (plain_bytes > ONE_BLOCK_BYTES && MAX(pending.count, parts[at].count) >= OWN_BLOCK_BYTES)
             fine = add_compressed(out, zstd, &pending, ZSTD_e_flush);
         add_part(&pending, &parts[at]);
     }
@@ -132,16 +135,31 @@ static void skip(ChunkReader *reader, uint64_t size_bytes)
     reader->skipped_bytes += size_bytes;
 }
 
+/* Bytes that lie within the file, until the next call. NULL when they cannot be read. */
+static const char *bytes_at(ChunkReader *reader, uint64_t offset, size_t size_bytes)
+{
+    Buffer *stored = &reader->stored;
+    if (offset >= reader->stored_offset &&
+        offset + size_bytes <= reader->stored_offset + stored->count)
+        return stored->items + (offset - reader->stored_offset);
+    size_t ahead_bytes = MAX(size_bytes, MIN(READ_AHEAD_BYTES, reader->size_bytes - offset));
+    vec_reserve(stored, ahead_bytes);
+    reader->stored_offset = offset;
+    stored->count = file_read(reader->fd, offset, stored->items, ahead_bytes)  ? ahead_bytes
+                    : file_read(reader->fd, offset, stored->items, size_bytes) ? size_bytes
+                                                                               : 0;
+    return stored->count >= size_bytes ? stored->items : NULL;
+}
+
 /* Moves to the next header that is sound and whose body is within the file. */
 static bool find_header(ChunkReader *reader, Header *header)
 {
-    char window[SEARCH_BYTES];
     while (reader->size_bytes - reader->offset >= CHUNK_HEADER_BYTES) {
         uint64_t left_bytes = reader->size_bytes - reader->offset;
-        size_t size_bytes = MIN(sizeof window, left_bytes);
+        size_t size_bytes = MIN(SEARCH_BYTES, left_bytes);
         size_t places = size_bytes - CHUNK_HEADER_BYTES + 1;
-        bool readable = file_read(reader->fd, reader->offset, window, size_bytes);
-        for (size_t at = 0; readable && at < places; at++) {
+        const char *window = bytes_at(reader, reader->offset, size_bytes);
+        for (size_t at = 0; window && at < places; at++) {
             if (parse_header(window + at, header) &&
                 at + CHUNK_HEADER_BYTES + header->stored_bytes <= left_bytes) {
                 skip(reader, at);
@@ -156,10 +174,9 @@ static bool find_header(ChunkReader *reader, Header *header)
 
 static bool read_body(ChunkReader *reader, const Header *header, Cursor *body)
 {
-    vec_reserve(&reader->stored, header->stored_bytes);
-    char *stored = reader->stored.items;
-    if (!file_read(reader->fd, reader->offset + CHUNK_HEADER_BYTES, stored, header->stored_bytes) ||
-        checksum_of(stored, header->stored_bytes) != header->checksum)
+    const char *stored =
+        bytes_at(reader, reader->offset + CHUNK_HEADER_BYTES, header->stored_bytes);
+    if (!stored || checksum_of(stored, header->stored_bytes) != header->checksum)
         return false;
     if (header->storage == STORED_PLAIN) {
         *body = cursor_over(stored, header->stored_bytes);

@@ -1,4 +1,4 @@
-/* The container of a .ttop: a signature, then checksummed chunks. tachyon-top(5) has the layout. */
+/* The container of a .ttop: a signature, then checksummed chunks. FORMAT has the layout. */
 #pragma once
 
 #include <zstd.h>
@@ -10,7 +10,7 @@
 #define CHUNK_MARKER "\xF5\x43HK"
 
 enum {
-    TTOP_VERSION = 1,
+    TTOP_VERSION = 2,
     TTOP_SIGNATURE_BYTES = 8,
     TTOP_HEADER_BYTES = 12,
     CHUNK_HEADER_BYTES = 22,
@@ -18,7 +18,7 @@ enum {
 };
 
 /* A reader passes over a kind that it does not know. */
-typedef enum { CHUNK_START, CHUNK_SEGMENT, CHUNK_END } ChunkKind;
+typedef enum { CHUNK_START, CHUNK_SEGMENT, CHUNK_END, CHUNK_FILES } ChunkKind;
 
 void chunk_add_file_header(Buffer *out);
 
@@ -34,6 +34,7 @@ typedef struct {
     uint64_t offset;        /* of the next chunk */
     uint64_t skipped_bytes; /* passed over as damaged */
     Buffer stored, plain;
+    uint64_t stored_offset; /* where in the file `stored` is from */
     ZSTD_DCtx *zstd;
 } ChunkReader;
 

@@ -1,8 +1,8 @@
 /* What a chunk of a .ttop holds. Like values are kept together in columns, where they compress
- * far better than in rows. Only the end of the list may grow: tachyon-top(5) documents it. */
+ * far better than in rows. Only the end of the list may grow: FORMAT documents it. */
 #pragma once
 
-#include <stdint.h>
+#include "base/clock.h"
 
 typedef enum {
     COLUMN_RUN_INFO, /* in every chunk, so that any one can be read alone */
@@ -28,8 +28,28 @@ typedef enum {
     COLUMN_CENSUS_TASKS,
     COLUMN_CENSUS_SIGHTINGS,
     COLUMN_AWAITS,
+    /* Format 1 ends here. In the columns below, zero bytes at the end are left out. */
+    COLUMN_FIRST_SPARSE,
+    COLUMN_MODULES = COLUMN_FIRST_SPARSE,
+    COLUMN_FUNCTION_MODULES,
+    COLUMN_FRAME_OFFSETS,
+    COLUMN_WAITS,
+    COLUMN_RUN_WAITS,
+    COLUMN_TASK_WAITS,
+    COLUMN_TASK_RUNTIMES,
+    COLUMN_GAUGES,
+    COLUMN_INVENTORIES,
+    COLUMN_EXIT,
+    COLUMN_FILES_OFFSET,
+    COLUMN_FRAME_CALLEES,
+    COLUMN_TASK_SPAWNERS, /* for each task of a census: 0, or the position of its spawner from 1 */
+    COLUMN_TASK_CALLERS,
+    COLUMN_UNFIT_RELEASES,
     COLUMN_COUNT
 } Column;
+
+/* Begins each row of a table in a sparse column, so that no row is all zeros. */
+enum { ROW_BEGINS = 1 };
 
 enum {
     RUN_HIDES_GC = 1 << 0,
@@ -37,6 +57,7 @@ enum {
     RUN_SUBPROCESSES = 1 << 2,
     RUN_OPCODES = 1 << 3,
     RUN_NATIVE = 1 << 4,
+    RUN_ROLLING = 1 << 5,
 };
 
 /* A census may be large, so one that an earlier chunk holds is not written again. */
@@ -49,6 +70,10 @@ enum {
     CHUNK_SAMPLE_LIMIT = 1 << 28,
     RECORDED_DEPTH_LIMIT = UINT16_MAX,
 };
+
+/* A segment is written when its second is over, so they are in time order to within this. It also
+ * spans the gap between two censuses. */
+#define CHUNK_DISORDER_NS (6 * NS_PER_S)
 
 /* These keep every sum of times and weights that a consumer makes within 64 bits. */
 #define RECORDED_TIME_LIMIT_NS (INT64_C(1) << 56)   /* over two years */

@@ -3,8 +3,11 @@
 #include "base/clock.h"
 #include "record/columns.h"
 #include "record/field.h"
+#include "record/inventories.h"
 
 #define TIME_LIMIT_US (RECORDED_TIME_LIMIT_NS / NS_PER_US)
+
+enum { USUAL_MOST_IDS = 250 };
 
 typedef VEC(uint32_t) Ids; /* by a symbol's number in the chunk: its id in the table */
 
@@ -12,9 +15,10 @@ typedef struct {
     Symbols *symbols;
     Cursor columns[COLUMN_COUNT];
     Cursor *head; /* also failed for whatever is wrong between columns */
-    Ids strings, functions, frames, stacks;
+    Ids strings, modules, functions, frames, stacks, waits;
     Buffer text;
     TaskId last_task;
+    uint32_t last_waited_ms;
     size_t census_task_count, await_count;
     int64_t weight_ns;
 } Decoder;
@@ -24,14 +28,19 @@ static int64_t take_time(Cursor *cursor)
     return field_signed(cursor, 0, RECORDED_TIME_LIMIT_NS);
 }
 
-static int32_t take_int32(Cursor *cursor, int32_t base)
+static inline int32_t take_int32(Cursor *cursor, int32_t base)
 {
     return (int32_t)field_after(cursor, base, INT32_MIN, INT32_MAX);
 }
 
-static uint32_t take_id(Cursor *cursor, const Ids *ids)
+static inline uint32_t take_id(Cursor *cursor, const Ids *ids)
 {
     return ids->items[field_unsigned(cursor, ids->count - 1)];
+}
+
+static inline uint32_t take_sparse_id(Cursor *cursor, const Ids *ids)
+{
+    return ids->items[field_sparse(cursor, ids->count - 1)];
 }
 
 /* Each item takes at least a byte of `column`, so a count cannot claim more than the file holds. */
@@ -82,13 +91,27 @@ static uint32_t take_string(Decoder *decoder, Cursor *cursor)
     return cursor->failed ? 0 : symbols_intern_string(decoder->symbols, text);
 }
 
+static uint32_t take_module(Decoder *decoder, Cursor *cursor)
+{
+    cursor_varint(cursor); /* ROW_BEGINS */
+    Module module = {.path = take_sparse_id(cursor, &decoder->strings)};
+    module.build_id = take_sparse_id(cursor, &decoder->strings);
+    module.size_bytes = field_sparse(cursor, UINT32_MAX);
+    return symbols_intern_module(decoder->symbols, module);
+}
+
+/* A kind from a later release becomes a marker that keeps its name. */
 static uint32_t take_function(Decoder *decoder, Cursor *cursor)
 {
-    Function function = {.kind = (FrameKind)field_unsigned(cursor, FRAME_KIND_COUNT - 1)};
+    Function function = {.kind = field_kind(cursor, FRAME_KIND_COUNT, FRAME_KIND_COUNT)};
     function.name = take_id(cursor, &decoder->strings);
     function.file = take_id(cursor, &decoder->strings);
     function.first_line = take_int32(cursor, 0);
-    if (function.kind == FRAME_TASK || (function.kind != FRAME_PYTHON && function.file))
+    function.module = take_sparse_id(&decoder->columns[COLUMN_FUNCTION_MODULES], &decoder->modules);
+    if (function.kind == FRAME_KIND_COUNT)
+        function = (Function){.name = function.name, .kind = FRAME_NATIVE};
+    bool has_file = function.kind == FRAME_PYTHON || function.kind == FRAME_COMPILED;
+    if (function.kind == FRAME_TASK || (function.file && !has_file))
         cursor_fail(cursor);
     return cursor->failed ? 0 : symbols_intern_function(decoder->symbols, function);
 }
@@ -101,6 +124,8 @@ static uint32_t take_frame(Decoder *decoder, Cursor *cursor)
     frame.column = (int32_t)field_signed(cursor, NO_COLUMN, INT32_MAX);
     frame.end_column = (int32_t)field_signed(cursor, NO_COLUMN, INT32_MAX);
     frame.opcode = take_id(cursor, &decoder->strings);
+    frame.offset = (uint32_t)field_sparse(&decoder->columns[COLUMN_FRAME_OFFSETS], UINT32_MAX);
+    frame.callee = take_sparse_id(&decoder->columns[COLUMN_FRAME_CALLEES], &decoder->strings);
     if (!frame.function)
         cursor_fail(cursor);
     return cursor->failed ? 0 : symbols_intern_frame(decoder->symbols, frame);
@@ -118,10 +143,41 @@ static uint32_t take_stack(Decoder *decoder, Cursor *cursor)
     return cursor->failed ? 0 : symbols_intern_stack(decoder->symbols, parent, frame);
 }
 
-static void take_table(Decoder *decoder, Column column, Ids *ids,
-                       uint32_t (*take)(Decoder *, Cursor *))
+static uint32_t take_wait(Decoder *decoder, Cursor *cursor)
+{
+    cursor_varint(cursor); /* ROW_BEGINS */
+    Wait wait = {.kind = (uint16_t)field_sparse_kind(cursor, WAIT_KIND_COUNT, WAIT_OTHER)};
+    wait.flags = (uint16_t)field_sparse(cursor, UINT64_MAX);
+    wait.call = take_sparse_id(cursor, &decoder->strings);
+    wait.on = take_sparse_id(cursor, &decoder->strings);
+    wait.held_at = take_sparse_id(cursor, &decoder->frames);
+    wait.holder = field_sparse(cursor, UINT64_MAX);
+    wait.object = field_sparse(cursor, UINT64_MAX);
+    return symbols_intern_wait(decoder->symbols, wait);
+}
+
+static WaitId take_wait_and_length(Decoder *decoder, Column column, uint32_t *waited_ms)
 {
     Cursor *cursor = &decoder->columns[column];
+    uint64_t number = field_sparse(cursor, decoder->waits.count - 1);
+    if (number)
+        decoder->last_waited_ms =
+            (uint32_t)field_sparse_after(cursor, decoder->last_waited_ms, UINT32_MAX);
+    *waited_ms = number ? decoder->last_waited_ms : 0;
+    return decoder->waits.items[number];
+}
+
+static uint8_t take_runtime(Decoder *decoder)
+{
+    return (uint8_t)field_sparse_kind(&decoder->columns[COLUMN_TASK_RUNTIMES], TASK_RUNTIME_COUNT,
+                                      TASKS_OTHER);
+}
+
+static inline void take_table(Decoder *decoder, Column column, Ids *ids,
+                              uint32_t (*take)(Decoder *, Cursor *))
+{
+    Cursor *cursor = &decoder->columns[column];
+    vec_reserve(ids, MIN(cursor->left + 1, USUAL_MOST_IDS));
     vec_push(ids, 0);
     while (cursor->left && ids->count <= CHUNK_ITEM_LIMIT) {
         uint32_t id = take(decoder, cursor);
@@ -162,8 +218,10 @@ static void take_head(Decoder *decoder, Segment *segment)
     segment->end_ns = field_signed(head, segment->start_ns, RECORDED_TIME_LIMIT_NS);
     segment->own_cpu_ns = take_time(head);
     segment->is_last = field_unsigned(head, true);
+    uint64_t exit = field_sparse(&decoder->columns[COLUMN_EXIT], UINT16_MAX + 2);
+    segment->exit = (ProcessExit){exit > 0, exit > 1, (uint16_t)(exit > 1 ? exit - 2 : 0)};
     take_process(decoder, &segment->process);
-    segment->capture.method = (Capture)field_unsigned(head, CAPTURE_COUNT - 1);
+    segment->capture.method = field_kind(head, CAPTURE_COUNT, CAPTURE_AUTO);
     segment->capture.known_states = (States)(cursor_varint(head) & STATE_ALL);
     segment->capture.interval_ns = take_time(head);
     take_fixed_text(decoder, segment->capture.reason, sizeof segment->capture.reason);
@@ -192,7 +250,8 @@ static void take_ticks(Decoder *decoder, Segment *segment)
             cursor_fail(decoder->head);
             return;
         }
-        segment_add_tick(segment, time_us * NS_PER_US, weight_us * NS_PER_US);
+        segment->ticks.items[segment->ticks.count++] =
+            (Tick){time_us * NS_PER_US, weight_us * NS_PER_US, (total_us - weight_us) * NS_PER_US};
     }
 }
 
@@ -210,6 +269,13 @@ static void take_threads_and_tasks(Decoder *decoder, Segment *segment)
     for (size_t left = take_count(decoder, COLUMN_TASK_IDS, 0); left; left--) {
         RunningTask task = {.id = take_task_id(decoder)};
         task.name = segment_add_text(segment, take_name(decoder));
+        task.runtime = take_runtime(decoder);
+        Cursor *callers = &decoder->columns[COLUMN_TASK_CALLERS];
+        task.caller = (uint32_t)field_sparse(callers, segment->tasks.count);
+        if (task.caller) {
+            task.caller_span.gap = (uint16_t)field_sparse(callers, UINT16_MAX);
+            task.caller_span.frames = (uint16_t)field_sparse(callers, UINT16_MAX);
+        }
         vec_push(&segment->tasks, task);
     }
 }
@@ -222,6 +288,7 @@ static void take_run_contents(Decoder *decoder, const Segment *segment, Run *run
     uint32_t task = (uint32_t)field_unsigned(tasks, segment->tasks.count);
     run->task = task ? task - 1 : NO_INDEX;
     run->task_depth = task ? take_task_depth(decoder, tasks, run->stack) : 0;
+    run->wait = take_wait_and_length(decoder, COLUMN_RUN_WAITS, &run->waited_ms);
 }
 
 static void take_runs(Decoder *decoder, Segment *segment)
@@ -230,6 +297,7 @@ static void take_runs(Decoder *decoder, Segment *segment)
     size_t left = take_count(decoder, COLUMN_RUN_LENGTHS, 0);
     uint32_t *end_ticks = alloc_zeroed(segment->threads.count, sizeof *end_ticks);
     uint64_t sample_count = 0;
+    vec_reserve(&segment->runs, left);
     for (Run run = {0}; left; left--) {
         run.thread = (uint32_t)field_after(&columns[COLUMN_RUN_THREADS], run.thread, 0,
                                            (int64_t)segment->threads.count - 1);
@@ -275,6 +343,26 @@ static void take_events(Decoder *decoder, Segment *segment)
     }
 }
 
+static void take_gauges(Decoder *decoder, Segment *segment)
+{
+    Cursor *cursor = &decoder->columns[COLUMN_GAUGES];
+    int64_t values[GAUGE_KIND_COUNT] = {0};
+    int64_t time_us = segment->start_ns / NS_PER_US;
+    while (cursor->left && segment->gauges.count < CHUNK_ITEM_LIMIT) {
+        GaugeReading reading = {.is_repeat = cursor_varint(cursor) > ROW_BEGINS};
+        reading.gauge = field_sparse_kind(cursor, GAUGE_KIND_COUNT, GAUGE_KIND_COUNT);
+        time_us = field_sparse_after(cursor, time_us, TIME_LIMIT_US);
+        reading.time_ns = time_us * NS_PER_US;
+        if (reading.gauge == GAUGE_KIND_COUNT) {
+            field_sparse(cursor, UINT64_MAX);
+            continue; /* from a later release */
+        }
+        reading.value = values[reading.gauge] =
+            field_sparse_after(cursor, values[reading.gauge], INT64_MAX);
+        vec_push(&segment->gauges, reading);
+    }
+}
+
 static void take_census_tasks(Decoder *decoder, Census *census)
 {
     Cursor *tasks = &decoder->columns[COLUMN_CENSUS_TASKS];
@@ -290,8 +378,15 @@ static void take_census_tasks(Decoder *decoder, Census *census)
         task.tid = (uint32_t)field_unsigned(tasks, UINT32_MAX);
         task.stack = take_id(tasks, &decoder->stacks);
         task.flags = (uint8_t)(cursor_varint(tasks) & (TASK_RUNNING | TASK_DEGRADED));
+        task.runtime = take_runtime(decoder);
+        task.wait = take_wait_and_length(decoder, COLUMN_TASK_WAITS, &task.waited_ms);
         add_weight(decoder, census->tick.weight_ns);
         vec_push(&census->tasks, task);
+    }
+    for (size_t at = 0; at < census->tasks.count; at++) {
+        uint64_t position =
+            field_sparse(&decoder->columns[COLUMN_TASK_SPAWNERS], census->tasks.count);
+        census->tasks.items[at].spawner = position ? census->tasks.items[position - 1].id : 0;
     }
 }
 
@@ -301,6 +396,11 @@ static Census *take_census(Decoder *decoder, int64_t earliest_ns)
     census->tick.time_ns = field_signed(decoder->head, earliest_ns, RECORDED_TIME_LIMIT_NS);
     census->tick.weight_ns = take_time(decoder->head);
     census->partial = field_unsigned(decoder->head, true);
+    Cursor *unfit = &decoder->columns[COLUMN_UNFIT_RELEASES];
+    if (unfit->left) {
+        text_copy_clean(census->unfit, sizeof census->unfit, field_text(unfit, &decoder->text));
+        field_sparse(unfit, true);
+    }
     take_census_tasks(decoder, census);
 
     Cursor *awaits = &decoder->columns[COLUMN_AWAITS];
@@ -347,17 +447,23 @@ Decoded decode_segment(Chunk *chunk, Symbols *symbols)
     for (Column column = COLUMN_HEAD; column < COLUMN_COUNT; column++)
         decoder.columns[column] = chunk_next_part(chunk);
     take_table(&decoder, COLUMN_STRINGS, &decoder.strings, take_string);
+    take_table(&decoder, COLUMN_MODULES, &decoder.modules, take_module);
     take_table(&decoder, COLUMN_FUNCTIONS, &decoder.functions, take_function);
     take_table(&decoder, COLUMN_FRAMES, &decoder.frames, take_frame);
     take_table(&decoder, COLUMN_STACK_PARENTS, &decoder.stacks, take_stack);
+    take_table(&decoder, COLUMN_WAITS, &decoder.waits, take_wait);
 
     Decoded decoded = {.segment = segment_new()};
+    decoded.segment->symbols = symbols_retain(symbols);
     take_head(&decoder, decoded.segment);
     take_ticks(&decoder, decoded.segment);
     take_threads_and_tasks(&decoder, decoded.segment);
     take_runs(&decoder, decoded.segment);
     take_events(&decoder, decoded.segment);
     decoded.follows_earlier = take_censuses(&decoder, decoded.segment);
+    take_gauges(&decoder, decoded.segment);
+    inventories_take(&decoder.columns[COLUMN_INVENTORIES], decoded.segment);
+    decoded.files_offset = field_sparse(&decoder.columns[COLUMN_FILES_OFFSET], UINT64_MAX);
     decoded.weight_ns = decoder.weight_ns;
     segment_finish(decoded.segment);
 
@@ -366,6 +472,8 @@ Decoded decode_segment(Chunk *chunk, Symbols *symbols)
         decoded.segment = NULL;
     }
     vec_done(&decoder.strings);
+    vec_done(&decoder.modules);
+    vec_done(&decoder.waits);
     vec_done(&decoder.functions);
     vec_done(&decoder.frames);
     vec_done(&decoder.stacks);
@@ -379,15 +487,24 @@ bool decode_run_info(Chunk *chunk, RunInfo *run)
     *run = (RunInfo){.start_wall_ns = field_signed(&cursor, 0, RECORDED_WALL_LIMIT_NS)};
     run->interval_ns = field_signed(&cursor, 1, RECORDED_TIME_LIMIT_NS);
     run->pid = (int32_t)field_unsigned(&cursor, INT32_MAX);
-    run->mode = (Mode)field_unsigned(&cursor, MODE_COUNT - 1);
-    run->async = (AsyncMode)field_unsigned(&cursor, ASYNC_ALL);
+    run->mode = field_kind(&cursor, MODE_COUNT, MODE_WALL);
+    run->async = field_kind(&cursor, ASYNC_ALL + 1, ASYNC_OFF);
     uint64_t flags = cursor_varint(&cursor);
     run->hide_gc = flags & RUN_HIDES_GC;
     run->main_thread = flags & RUN_MAIN_THREAD;
     run->subprocesses = flags & RUN_SUBPROCESSES;
     run->opcodes = flags & RUN_OPCODES;
     run->native = flags & RUN_NATIVE;
+    run->rolling = flags & RUN_ROLLING;
     return !cursor.failed;
+}
+
+bool decode_times(Chunk *chunk, int64_t *start_ns, int64_t *end_ns)
+{
+    Cursor head = chunk_next_part(chunk);
+    *start_ns = take_time(&head);
+    *end_ns = field_signed(&head, *start_ns, RECORDED_TIME_LIMIT_NS);
+    return !head.failed;
 }
 
 bool decode_end(Chunk *chunk, uint64_t *segment_count, uint64_t *lost_count)

@@ -7,10 +7,24 @@ libtachyon_a_SOURCES += \
 	src/record/field.h \
 	src/record/file.c \
 	src/record/file.h \
+	src/record/file_catalog.c \
+	src/record/file_catalog.h \
+	src/record/file_versions.c \
+	src/record/file_versions.h \
+	src/record/inventories.c \
+	src/record/inventories.h \
 	src/record/readers.h \
 	src/record/recorder.c \
 	src/record/recording.c \
 	src/record/recording.h \
+	src/record/rolling.c \
+	src/record/rolling.h \
+	src/record/seek.c \
+	src/record/seek.h \
+	src/record/series.c \
+	src/record/series.h \
+	src/record/series_parts.h \
+	src/record/series_source.c \
 	src/record/sink.c \
 	src/record/sink.h \
 	src/record/streams.c \
@@ -22,3 +36,4 @@ libtachyon_a_SOURCES += \
 	src/record/ttop.c \
 	src/record/writer.c \
 	src/record/writer.h
+EXTRA_DIST += src/record/FORMAT

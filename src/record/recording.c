@@ -71,8 +71,8 @@ static bool copy_stream(gzFile stream, const char *start, int start_bytes, Input
     return written;
 }
 
-static bool open_input(int fd, gzFile stream, const char *start, int start_bytes, Input *input,
-                       Error *error)
+static bool make_seekable(int fd, gzFile stream, const char *start, int start_bytes, Input *input,
+                          Error *error)
 {
     struct stat status;
     if (!gzdirect(stream) || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
@@ -82,45 +82,75 @@ static bool open_input(int fd, gzFile stream, const char *start, int start_bytes
     return input->fd >= 0 || error_from_errno(error, "cannot read %s", input->name);
 }
 
-Source *recording_open_fd(int fd, const char *name, Symbols *symbols, OpcodeNamer *namer,
-                          Error *error)
+/* Takes `fd`. */
+static bool input_from_fd(Input *input, int fd, const char *name, Error *error)
 {
+    *input = (Input){.fd = -1, .name = name};
     lseek(fd, 0, SEEK_SET);
     gzFile stream = gzdopen(fd, "r");
     if (!stream) {
         error_from_errno(error, "cannot read %s", name);
         close(fd);
-        return NULL;
+        return false;
     }
     char start[START_BYTES];
     errno = 0;
     int start_bytes = gzread(stream, start, sizeof start);
     Kind kind = kind_of(start, start_bytes, name, error);
-    Input input = {.fd = -1, .name = name};
-    Source *source = NULL;
-    if (kind != KIND_NONE && open_input(fd, stream, start, start_bytes, &input, error))
-        source = kind == KIND_TTOP ? ttop_open(&input, symbols, error)
-                                   : tachyon_open(&input, symbols, namer, error);
-    if (!source && input.fd >= 0)
-        close(input.fd);
+    input->is_ttop = kind == KIND_TTOP;
+    bool is_open = kind != KIND_NONE && make_seekable(fd, stream, start, start_bytes, input, error);
+    if (!is_open && input->fd >= 0)
+        close(input->fd);
     gzclose(stream);
-    return source;
+    return is_open;
 }
 
-Source *recording_open(const char *path, Symbols *symbols, OpcodeNamer *namer, Error *error)
+bool input_open(Input *input, const char *path, Error *error)
 {
     bool is_stdin = strcmp(path, "-") == 0;
     const char *name = is_stdin ? "standard input" : path;
     int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                       : open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (fd >= 0 && !isatty(fd))
+        return input_from_fd(input, fd, name, error);
     if (fd < 0) {
         error_from_errno(error, "cannot read %s", name);
-        return NULL;
-    }
-    if (isatty(fd)) {
+    } else {
         close(fd);
         error_set(error, "%.500s is a terminal, not a recording: name a file, or use a pipe", name);
+    }
+    return false;
+}
+
+Source *input_read(const Input *input, OpcodeNamer *namer, Error *error)
+{
+    Input own = *input;
+    own.fd = fcntl(input->fd, F_DUPFD_CLOEXEC, 0);
+    if (own.fd < 0) {
+        error_from_errno(error, "cannot read %s", input->name);
         return NULL;
     }
-    return recording_open_fd(fd, name, symbols, namer, error);
+    Source *source = own.is_ttop ? ttop_open(&own, error) : tachyon_open(&own, namer, error);
+    if (!source)
+        close(own.fd);
+    return source;
+}
+
+static Source *read_and_close(const Input *input, OpcodeNamer *namer, Error *error)
+{
+    Source *source = input_read(input, namer, error);
+    close(input->fd);
+    return source;
+}
+
+Source *recording_open_fd(int fd, const char *name, OpcodeNamer *namer, Error *error)
+{
+    Input input;
+    return input_from_fd(&input, fd, name, error) ? read_and_close(&input, namer, error) : NULL;
+}
+
+Source *recording_open(const char *path, OpcodeNamer *namer, Error *error)
+{
+    Input input;
+    return input_open(&input, path, error) ? read_and_close(&input, namer, error) : NULL;
 }

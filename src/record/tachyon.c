@@ -221,6 +221,7 @@ static Segment *next_segment(Source *source)
         return NULL;
     self->segment_number++;
     Segment *segment = segment_new();
+    segment->symbols = symbols_retain(source->symbols);
     segment->process = self->file.process;
     segment->capture = (CaptureInfo){.reason = "recorded by Tachyon",
                                      .known_states = self->file.known_states,
@@ -257,15 +258,18 @@ static void free_segments(Source *source)
     vec_done(&self->recent);
     vec_done(&self->heap);
     free(self->lanes);
+    symbols_free(source->symbols);
     free(self->name);
     free(self);
 }
 
-Source *tachyon_open(const Input *input, Symbols *symbols, OpcodeNamer *namer, Error *error)
+Source *tachyon_open(const Input *input, OpcodeNamer *namer, Error *error)
 {
+    Symbols *symbols = symbols_new(SYMBOLS_LARGEST_BYTES);
     TachyonFile file = {.input = *input, .symbols = symbols};
     if (!tachyon_read_tables(&file, namer, error)) {
         vec_done(&file.frames);
+        symbols_free(symbols);
         return NULL;
     }
     TachyonSource *self = alloc_zeroed(1, sizeof *self);

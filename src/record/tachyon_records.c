@@ -25,6 +25,11 @@ enum {
     STATUS_MAIN_THREAD = 32,
 };
 
+typedef struct MAP_KEY {
+    ThreadId tid;
+    uint32_t interpreter;
+} TachyonThreadKey;
+
 /* A thread's stack up to and with one of its frames. */
 typedef struct {
     StackId stack;
@@ -51,8 +56,8 @@ typedef struct {
     Cursor cursor; /* over `window` */
     bool drained;
 
-    Map short_tids, thread_numbers;
-    VEC(Previous) previous; /* beside samples->threads */
+    SET(TachyonThreadKey) threads; /* numbered as `previous` */
+    VEC(Previous) previous;        /* beside samples->threads */
 } Parser;
 
 static size_t read_more(Parser *parser, char *to, size_t room_bytes)
@@ -102,17 +107,15 @@ static uint32_t take_thread(Parser *parser)
 {
     Thread thread = {.tid = tachyon_u64(parser->file, &parser->cursor)};
     thread.interpreter = tachyon_u32(parser->file, &parser->cursor);
-    uint64_t *short_tid = map_slot(&parser->short_tids, thread.tid);
-    if (!*short_tid)
-        *short_tid = parser->short_tids.count;
-    uint64_t *number =
-        map_slot(&parser->thread_numbers, pair_key(thread.interpreter, (uint32_t)*short_tid));
-    if (!*number && parser->previous.count < TACHYON_THREAD_LIMIT) {
+    TachyonThreadKey key = {thread.tid, thread.interpreter};
+    if (parser->previous.count >= TACHYON_THREAD_LIMIT && !map_find(&parser->threads, key))
+        return NO_INDEX;
+    uint32_t number = map_number(&parser->threads, key);
+    if (number == parser->previous.count) {
         vec_push(&parser->samples->threads, (TachyonThread){.thread = thread});
         vec_push(&parser->previous, (Previous){.status = -1});
-        *number = parser->previous.count;
     }
-    return *number ? (uint32_t)(*number - 1) : NO_INDEX;
+    return number;
 }
 
 static Level top_of(const Previous *previous)
@@ -249,8 +252,7 @@ static void parser_free(Parser *parser)
     for (size_t at = 0; at < parser->previous.count; at++)
         vec_done(&parser->previous.items[at].levels);
     vec_done(&parser->previous);
-    map_done(&parser->short_tids);
-    map_done(&parser->thread_numbers);
+    map_done(&parser->threads);
     ZSTD_freeDCtx(parser->zstd);
     free(parser);
 }

@@ -4,18 +4,29 @@
 #include "base/map.h"
 #include "record/chunk.h"
 #include "record/columns.h"
+#include "record/file_versions.h"
+#include "record/inventories.h"
+
+enum { STRINGS, MODULES, FUNCTIONS, FRAMES, STACKS, WAITS, TABLE_COUNT };
+typedef SET(uint32_t) Numbers; /* ids, in the order met. The first is 0 */
 
 struct Writer {
-    const Symbols *symbols;
+    FileCatalog *files; /* or NULL */
+    size_t next_file;
+    uint64_t offset, files_offset; /* of the next chunk, and of the latest of files */
+    bool with_source;
     ZSTD_CCtx *zstd;
     uint64_t segment_count;
-    Map census_times; /* by pid: when the last census that was written was taken */
+    MAP(int32_t, int64_t)
+    census_times; /* by pid: when the last census that was written was taken */
 
     /* Of the chunk being made. It numbers the symbols that it uses from 1, in the order met. */
+    const Symbols *symbols;
     Buffer columns[COLUMN_COUNT];
-    Map strings, functions, frames, stacks;
+    Numbers tables[TABLE_COUNT];
     VEC(StackId) unnumbered;
     TaskId last_task;
+    uint32_t last_waited_ms;
     size_t census_task_count, await_count;
 };
 
@@ -41,33 +52,44 @@ static void put_task_id(Writer *writer, TaskId id)
 }
 
 /* Sets `*number`, and says whether the id is new to this chunk. */
-static bool assign_number(Map *numbers, uint32_t id, uint64_t *number)
+static bool assign_number(Numbers *numbers, uint32_t id, uint64_t *number)
 {
-    uint64_t *slot = id ? map_slot(numbers, id) : NULL;
-    bool is_new = slot && !*slot;
-    if (is_new)
-        *slot = numbers->count;
-    *number = slot ? *slot : 0;
-    return is_new;
+    size_t count = numbers->count;
+    *number = map_number(numbers, id);
+    return *number == count;
 }
 
 static uint64_t string_number(Writer *writer, StringId id)
 {
     uint64_t number;
-    if (assign_number(&writer->strings, id, &number))
+    if (assign_number(&writer->tables[STRINGS], id, &number))
         put_text(writer, COLUMN_STRINGS, symbols_string(writer->symbols, id));
+    return number;
+}
+
+static uint64_t module_number(Writer *writer, ModuleId id)
+{
+    uint64_t number;
+    if (assign_number(&writer->tables[MODULES], id, &number)) {
+        const Module *module = symbols_module(writer->symbols, id);
+        put(writer, COLUMN_MODULES, ROW_BEGINS);
+        put(writer, COLUMN_MODULES, string_number(writer, module->path));
+        put(writer, COLUMN_MODULES, string_number(writer, module->build_id));
+        put(writer, COLUMN_MODULES, module->size_bytes);
+    }
     return number;
 }
 
 static uint64_t function_number(Writer *writer, FunctionId id)
 {
     uint64_t number;
-    if (assign_number(&writer->functions, id, &number)) {
+    if (assign_number(&writer->tables[FUNCTIONS], id, &number)) {
         const Function *function = symbols_function(writer->symbols, id);
         put(writer, COLUMN_FUNCTIONS, function->kind);
         put(writer, COLUMN_FUNCTIONS, string_number(writer, function->name));
         put(writer, COLUMN_FUNCTIONS, string_number(writer, function->file));
         put_signed(writer, COLUMN_FUNCTIONS, function->first_line);
+        put(writer, COLUMN_FUNCTION_MODULES, module_number(writer, function->module));
     }
     return number;
 }
@@ -75,7 +97,7 @@ static uint64_t function_number(Writer *writer, FunctionId id)
 static uint64_t frame_number(Writer *writer, FrameId id)
 {
     uint64_t number;
-    if (assign_number(&writer->frames, id, &number)) {
+    if (assign_number(&writer->tables[FRAMES], id, &number)) {
         const Frame *frame = symbols_frame(writer->symbols, id);
         put(writer, COLUMN_FRAMES, function_number(writer, frame->function));
         put_signed(writer, COLUMN_FRAMES, frame->line);
@@ -83,26 +105,54 @@ static uint64_t frame_number(Writer *writer, FrameId id)
         put_signed(writer, COLUMN_FRAMES, frame->column);
         put_signed(writer, COLUMN_FRAMES, frame->end_column);
         put(writer, COLUMN_FRAMES, string_number(writer, frame->opcode));
+        put(writer, COLUMN_FRAME_OFFSETS, frame->offset);
+        put(writer, COLUMN_FRAME_CALLEES, string_number(writer, frame->callee));
     }
     return number;
 }
 
 static uint64_t stack_number(Writer *writer, StackId id)
 {
-    const uint64_t *known = NULL;
-    for (; id && !(known = map_find(&writer->stacks, id));
-         id = symbols_stack(writer->symbols, id)->parent)
+    Numbers *stacks = &writer->tables[STACKS];
+    for (; !map_find(stacks, id); id = symbols_stack(writer->symbols, id)->parent)
         vec_push(&writer->unnumbered, id);
-    uint64_t number = known ? *known : 0;
+    uint64_t number = map_number(stacks, id);
     while (writer->unnumbered.count) {
         id = writer->unnumbered.items[--writer->unnumbered.count];
         uint64_t parent = number;
-        assign_number(&writer->stacks, id, &number);
+        number = map_number(stacks, id);
         put(writer, COLUMN_STACK_PARENTS, number - parent);
         put(writer, COLUMN_STACK_FRAMES,
             frame_number(writer, symbols_stack(writer->symbols, id)->frame));
     }
     return number;
+}
+
+static uint64_t wait_number(Writer *writer, WaitId id)
+{
+    uint64_t number = 0;
+    if (id && assign_number(&writer->tables[WAITS], id, &number)) {
+        const Wait *wait = symbols_wait(writer->symbols, id);
+        put(writer, COLUMN_WAITS, ROW_BEGINS);
+        put(writer, COLUMN_WAITS, wait->kind);
+        put(writer, COLUMN_WAITS, wait->flags);
+        put(writer, COLUMN_WAITS, string_number(writer, wait->call));
+        put(writer, COLUMN_WAITS, string_number(writer, wait->on));
+        put(writer, COLUMN_WAITS, frame_number(writer, wait->held_at));
+        put(writer, COLUMN_WAITS, wait->holder);
+        put(writer, COLUMN_WAITS, wait->object);
+    }
+    return number;
+}
+
+/* Neighbours have mostly waited about as long, so the difference is small. */
+static void put_wait(Writer *writer, Column column, WaitId wait, uint32_t waited_ms)
+{
+    put(writer, column, wait_number(writer, wait));
+    if (wait) {
+        put_signed(writer, column, (int64_t)waited_ms - writer->last_waited_ms);
+        writer->last_waited_ms = waited_ms;
+    }
 }
 
 static void put_run_info(Writer *writer, const RunInfo *run)
@@ -115,7 +165,7 @@ static void put_run_info(Writer *writer, const RunInfo *run)
     put(writer, COLUMN_RUN_INFO,
         (run->hide_gc ? RUN_HIDES_GC : 0U) | (run->main_thread ? RUN_MAIN_THREAD : 0U) |
             (run->subprocesses ? RUN_SUBPROCESSES : 0U) | (run->opcodes ? RUN_OPCODES : 0U) |
-            (run->native ? RUN_NATIVE : 0U));
+            (run->native ? RUN_NATIVE : 0U) | (run->rolling ? RUN_ROLLING : 0U));
 }
 
 static void put_process(Writer *writer, const ProcessInfo *process)
@@ -136,6 +186,9 @@ static void put_head(Writer *writer, const Segment *segment)
     put_signed(writer, COLUMN_HEAD, segment->end_ns);
     put_signed(writer, COLUMN_HEAD, segment->own_cpu_ns);
     put(writer, COLUMN_HEAD, segment->is_last);
+    ProcessExit exit = segment->exit;
+    put(writer, COLUMN_EXIT, exit.has_status ? exit.status + 2U : exit.exited);
+    put(writer, COLUMN_FILES_OFFSET, writer->files_offset);
     put_process(writer, &segment->process);
     put(writer, COLUMN_HEAD, segment->capture.method);
     put(writer, COLUMN_HEAD, segment->capture.known_states);
@@ -186,6 +239,12 @@ static void put_threads_and_tasks(Writer *writer, const Segment *segment)
     for (size_t at = 0; at < segment->tasks.count; at++) {
         put_task_id(writer, segment->tasks.items[at].id);
         put_text(writer, COLUMN_NAMES, segment_text(segment, segment->tasks.items[at].name));
+        put(writer, COLUMN_TASK_RUNTIMES, segment->tasks.items[at].runtime);
+        put(writer, COLUMN_TASK_CALLERS, segment->tasks.items[at].caller);
+        if (segment->tasks.items[at].caller) {
+            put(writer, COLUMN_TASK_CALLERS, segment->tasks.items[at].caller_span.gap);
+            put(writer, COLUMN_TASK_CALLERS, segment->tasks.items[at].caller_span.frames);
+        }
     }
 }
 
@@ -206,6 +265,7 @@ static uint64_t put_runs(Writer *writer, const Segment *segment)
         put(writer, COLUMN_RUN_TASKS, run->task == NO_INDEX ? 0 : run->task + 1);
         if (run->task != NO_INDEX)
             put(writer, COLUMN_RUN_TASKS, run->task_depth);
+        put_wait(writer, COLUMN_RUN_WAITS, run->wait, run->waited_ms);
         before = run->thread;
         end_ticks[run->thread] = run->first_tick + run->tick_count;
         sample_count += run->tick_count;
@@ -231,11 +291,30 @@ static void put_events(Writer *writer, const Segment *segment)
     }
 }
 
+/* Each time follows from the one before, and each value from the gauge's last. */
+static void put_gauges(Writer *writer, const Segment *segment)
+{
+    int64_t values[GAUGE_KIND_COUNT] = {0};
+    int64_t before_us = segment->start_ns / NS_PER_US;
+    for (size_t at = 0; at < segment->gauges.count; at++) {
+        const GaugeReading *reading = &segment->gauges.items[at];
+        put(writer, COLUMN_GAUGES, ROW_BEGINS + reading->is_repeat);
+        put(writer, COLUMN_GAUGES, reading->gauge);
+        put_signed(writer, COLUMN_GAUGES, reading->time_ns / NS_PER_US - before_us);
+        put_signed(writer, COLUMN_GAUGES, reading->value - values[reading->gauge]);
+        before_us = reading->time_ns / NS_PER_US;
+        values[reading->gauge] = reading->value;
+    }
+}
+
 static void put_census(Writer *writer, const Census *census)
 {
     put_signed(writer, COLUMN_HEAD, census->tick.time_ns);
     put_signed(writer, COLUMN_HEAD, census->tick.weight_ns);
     put(writer, COLUMN_HEAD, census->partial);
+    put_text(writer, COLUMN_UNFIT_RELEASES, census->unfit);
+    put(writer, COLUMN_UNFIT_RELEASES,
+        *census->unfit != 0); /* a last terminator would be left out */
     put(writer, COLUMN_HEAD, census->tasks.count);
     int64_t seen_ns = 0;
     for (size_t at = 0; at < census->tasks.count; at++) {
@@ -246,6 +325,10 @@ static void put_census(Writer *writer, const Census *census)
         put(writer, COLUMN_CENSUS_TASKS, task->tid);
         put(writer, COLUMN_CENSUS_TASKS, stack_number(writer, task->stack));
         put(writer, COLUMN_CENSUS_TASKS, task->flags & (TASK_RUNNING | TASK_DEGRADED));
+        put(writer, COLUMN_TASK_RUNTIMES, task->runtime);
+        uint32_t spawner = task->spawner ? census_find(census, task->spawner) : NO_INDEX;
+        put(writer, COLUMN_TASK_SPAWNERS, spawner == NO_INDEX ? 0 : spawner + 1);
+        put_wait(writer, COLUMN_TASK_WAITS, task->wait, task->waited_ms);
         seen_ns = task->first_seen_ns;
     }
     put(writer, COLUMN_HEAD, census->awaits.count);
@@ -263,10 +346,10 @@ static void put_census(Writer *writer, const Census *census)
 static void put_censuses(Writer *writer, const Segment *segment)
 {
     const Census *earlier = segment->earlier_census;
-    const uint64_t *written_ns = map_find(&writer->census_times, (uint32_t)segment->process.pid);
+    const int64_t *written_ns = map_find(&writer->census_times, segment->process.pid);
     if (!earlier) {
         put(writer, COLUMN_HEAD, EARLIER_NONE);
-    } else if (written_ns && *written_ns == (uint64_t)earlier->tick.time_ns) {
+    } else if (written_ns && *written_ns == earlier->tick.time_ns) {
         put(writer, COLUMN_HEAD, EARLIER_AS_BEFORE);
     } else {
         put(writer, COLUMN_HEAD, EARLIER_INCLUDED);
@@ -281,76 +364,116 @@ static void begin_chunk(Writer *writer)
 {
     for (Column column = COLUMN_HEAD; column < COLUMN_COUNT; column++)
         writer->columns[column].count = 0;
-    map_clear(&writer->strings);
-    map_clear(&writer->functions);
-    map_clear(&writer->frames);
-    map_clear(&writer->stacks);
-    writer->last_task = 0;
+    for (int table = 0; table < TABLE_COUNT; table++) {
+        map_clear(&writer->tables[table]);
+        map_add(&writer->tables[table], 0);
+    }
+    writer->last_task = writer->last_waited_ms = 0;
     writer->census_task_count = writer->await_count = 0;
 }
 
 static bool counts_fit(const Writer *writer, const Segment *segment)
 {
     const size_t counts[] = {
-        writer->strings.count,   writer->functions.count,   writer->frames.count,
-        writer->stacks.count,    segment->ticks.count,      segment->threads.count,
+        segment->gauges.count,   segment->ticks.count,      segment->threads.count,
         segment->tasks.count,    segment->runs.count,       segment->events.count,
         segment->censuses.count, writer->census_task_count, writer->await_count,
     };
     for (size_t at = 0; at < COUNT_OF(counts); at++)
         if (counts[at] > CHUNK_ITEM_LIMIT)
             return false;
+    for (int table = 0; table < TABLE_COUNT; table++)
+        if (writer->tables[table].count - 1 > CHUNK_ITEM_LIMIT)
+            return false;
     return true;
 }
 
-Writer *writer_start(const RunInfo *run, const Symbols *symbols, bool compress, Buffer *out)
+/* Returns how many columns are left to write. */
+static size_t trim_sparse_columns(Writer *writer)
+{
+    size_t count = COLUMN_FIRST_SPARSE;
+    for (size_t at = count; at < COLUMN_COUNT; at++) {
+        Buffer *column = &writer->columns[at];
+        while (column->count && *vec_last(column) == 0)
+            column->count--;
+        count = column->count ? at + 1 : count;
+    }
+    return count;
+}
+
+static bool add_chunk(Writer *writer, ChunkKind kind, size_t column_count, Buffer *out)
+{
+    size_t before = out->count;
+    bool fits = chunk_add(out, kind, writer->columns, column_count, writer->zstd);
+    writer->offset += out->count - before;
+    return fits;
+}
+
+Writer *writer_start(const RunInfo *run, bool compress, Buffer *out)
 {
     Writer *writer = alloc_zeroed(1, sizeof *writer);
-    writer->symbols = symbols;
     writer->zstd = compress ? ZSTD_createCCtx() : NULL;
+    writer->files = run->files;
+    writer->with_source = run->with_source;
     put_run_info(writer, run);
     chunk_add_file_header(out);
-    chunk_add(out, CHUNK_START, writer->columns, COLUMN_RUN_INFO + 1, NULL);
+    writer->offset = TTOP_HEADER_BYTES;
+    add_chunk(writer, CHUNK_START, COLUMN_RUN_INFO + 1, out);
     return writer;
+}
+
+static void add_new_files(Writer *writer, Buffer *out)
+{
+    while (writer->files && file_catalog_get(writer->files, writer->next_file)) {
+        begin_chunk(writer);
+        file_versions_encode(writer->files, &writer->next_file, writer->with_source,
+                             &writer->columns[COLUMN_HEAD]);
+        put(writer, COLUMN_HEAD + 1, writer->files_offset);
+        writer->files_offset = writer->offset;
+        add_chunk(writer, CHUNK_FILES, COLUMN_HEAD + 2, out);
+    }
 }
 
 bool writer_add(Writer *writer, const Segment *segment, Buffer *out)
 {
     begin_chunk(writer);
+    writer->symbols = segment->symbols;
     put_head(writer, segment);
     put_ticks(writer, segment);
     put_threads_and_tasks(writer, segment);
     uint64_t sample_count = put_runs(writer, segment);
     put_events(writer, segment);
     put_censuses(writer, segment);
+    put_gauges(writer, segment);
+    inventories_put(segment, &writer->columns[COLUMN_INVENTORIES]);
     if (sample_count > CHUNK_SAMPLE_LIMIT || !counts_fit(writer, segment) ||
-        !chunk_add(out, CHUNK_SEGMENT, writer->columns, COLUMN_COUNT, writer->zstd))
+        !add_chunk(writer, CHUNK_SEGMENT, trim_sparse_columns(writer), out))
         return false;
 
     writer->segment_count++;
     const Census *latest = segment->is_last ? NULL : segment_latest_census(segment);
-    uint32_t pid = (uint32_t)segment->process.pid;
+    int32_t pid = segment->process.pid;
     if (latest)
-        *map_slot(&writer->census_times, pid) = (uint64_t)latest->tick.time_ns;
+        *map_slot(&writer->census_times, pid) = latest->tick.time_ns;
     else
         map_remove(&writer->census_times, pid);
+    add_new_files(writer, out);
     return true;
 }
 
 void writer_finish(Writer *writer, uint64_t lost_count, Buffer *out)
 {
+    add_new_files(writer, out);
     begin_chunk(writer);
     put(writer, COLUMN_HEAD, writer->segment_count);
     put(writer, COLUMN_HEAD, lost_count);
-    chunk_add(out, CHUNK_END, writer->columns, COLUMN_HEAD + 1, NULL);
+    add_chunk(writer, CHUNK_END, COLUMN_HEAD + 1, out);
 
     for (Column column = 0; column < COLUMN_COUNT; column++)
         vec_done(&writer->columns[column]);
     map_done(&writer->census_times);
-    map_done(&writer->strings);
-    map_done(&writer->functions);
-    map_done(&writer->frames);
-    map_done(&writer->stacks);
+    for (int table = 0; table < TABLE_COUNT; table++)
+        map_done(&writer->tables[table]);
     vec_done(&writer->unnumbered);
     ZSTD_freeCCtx(writer->zstd);
     free(writer);

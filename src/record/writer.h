@@ -5,8 +5,8 @@
 
 typedef struct Writer Writer;
 
-/* Borrows `symbols`, and adds the start of the file. */
-Writer *writer_start(const RunInfo *run, const Symbols *symbols, bool compress, Buffer *out);
+/* Adds the start of the file. */
+Writer *writer_start(const RunInfo *run, bool compress, Buffer *out);
 
 /* False, with nothing added, for a segment over the format's limits. */
 bool writer_add(Writer *writer, const Segment *segment, Buffer *out);

@@ -1,232 +1,282 @@
-/* Who holds the GIL, who waits for it, and who is on a CPU.
- *
- * Asking the kernel about a thread costs more than reading its stack, so it is asked only about
- * the threads whose answer may have changed, and the less often the longer one has slept. */
-#include <unistd.h>
+#include "sampler/activity.h"
 
 #include "base/clock.h"
-#include "sampler/watch.h"
 
 #define SHORTEST_GAP_NS (200 * NS_PER_US)
 #define WAITER_GAP_NS (20 * NS_PER_MS)
-#define SLEEPER_PROBE_NS (500 * NS_PER_US) /* one probe of a lively sleeper is earned so often */
-#define DORMANT_PROBE_NS (10 * NS_PER_MS)  /* and one of any other */
-#define DORMANT_GAP_NS NS_PER_S
+#define SLEEPER_PROBE_NS (500 * NS_PER_US) /* one probe of a recent sleeper is earned so often */
+#define OTHER_PROBE_NS (10 * NS_PER_MS)    /* and one of any other */
+#define LONGEST_GAP_NS NS_PER_S
 
 enum {
-    /* Lively threads are those that run or wait, and the sleepers that did so last. */
-    LIVELY_THREADS = 32,
+    RECENT_THREADS = 32,
     SLEEP_TO_GAP = 8, /* a sleeper is asked again after this fraction of its sleep so far */
     PROBES_A_TICK = 8,
-    /* A holder that moves is running. One that stands still may be in C, or blocked. */
-    HOLDER_STILL_TICKS = 3,
+    CPU_WAIT_PROBES_A_TICK = 4,
+    /* A holder that moves is running. One that does not may be in C, or blocked. */
+    HOLDER_UNMOVED_READS = 3,
 };
 
-bool activity_holds_gil(const Watch *watch, const WatchedThread *thread)
+ActivityTracker activity_make(Roster *roster)
 {
-    const InterpreterState *state = &thread->interpreter->now;
-    if (watch->runtime.layout.free_threaded)
-        return thread->state.is_attached;
-    if (!state->is_locked || state->last_holder == thread->state.entry.address)
-        return state->is_locked;
-    /* Where interpreters share one GIL, a thread enters another without saying so. */
-    const WatchedThread *holder =
-        watch->interpreters.count > 1 ? watch_find_thread(watch, state->last_holder) : NULL;
-    return holder && holder->state.entry.pthread_id == thread->state.entry.pthread_id;
+    /* Other C libraries sleep on a futex of the waiter's own. */
+    return (ActivityTracker){
+        .roster = roster,
+        .futex_names_gil = roster->files->shows_calls &&
+                           process_find_symbol(roster->process, "libc", "gnu_get_libc_version"),
+    };
 }
 
-static void close_probe(Watch *watch, WatchedThread *thread)
+void activity_done(ActivityTracker *tracker)
 {
-    if (thread->probe_fd < 0)
-        return;
-    close(thread->probe_fd);
-    thread->probe_fd = -1;
-    watch->open_probes--;
+    vec_done(&tracker->recent);
 }
 
-/* A thread state can be made by one thread for another, which puts its own id there later. */
-static void find_tid(Watch *watch, WatchedThread *thread)
+bool activity_knows_gil_waits(const ActivityTracker *tracker)
 {
-    const ThreadEntry *entry = &thread->state.entry;
-    uint64_t owner = entry->pthread_id + (uint64_t)entry->own_tid;
-    if (thread->tid && thread->tid_of == owner)
-        return;
-    pid_t own_tid = thread_own_tid(&watch->tid_finder, watch->process, watch->memory, entry);
-    close_probe(watch, thread);
-    thread->tid = own_tid ? process_map_tid(watch->process, own_tid) : 0;
-    thread->tid_of = owner;
-    if (thread->tid && watch->surveyor)
-        surveyor_notice_thread(watch->surveyor);
+    return tracker->futex_names_gil || thread_says_wants_gil(&tracker->roster->runtime->layout);
 }
 
-static bool says_it_wants_gil(Watch *watch, const WatchedThread *thread)
+static ThreadHandle *handle_of(SampledThread *thread)
 {
-    int32_t requested;
-    if (thread->read_tick == watch->tick)
-        return thread->state.wants_gil;
-    return memory_read(watch->memory,
-                       thread->state.entry.address +
-                           (Address)watch->runtime.layout.thread.gil_requested,
-                       &requested, sizeof requested) &&
-           requested;
+    return &thread_outermost(thread)->identity.handle;
+}
+
+static Presence presence_of(const ActivityTracker *tracker, const SampledThread *thread)
+{
+    return thread->reading.tick == tracker->tick ? thread->reading.presence : PRESENCE_UNKNOWN;
 }
 
 /* A waiter that has been woken, or has only just been made to give way, is "running" to the kernel.
  * So is a thread that works in C without the GIL, but that one is inside a call. */
-static bool is_runnable_waiter(const WatchedThread *thread)
+static bool is_runnable_waiter(const SampledThread *thread)
 {
-    const WatchedInterpreter *interpreter = thread->interpreter;
-    if (thread->wants_gil && interpreter->now.switch_number == interpreter->before.switch_number)
+    const InterpreterState *now = &thread->interpreter->reading.state;
+    const ThreadStack *stack = &thread->reading.stack;
+    if (thread->activity.wants_gil &&
+        now->switch_number == thread->interpreter->before.switch_number)
         return true;
-    return interpreter->now.has_gil && thread->stack.ends == CHAIN_WHOLE &&
-           thread->stack.visible.count &&
-           vec_last(&thread->stack.visible)->instruction == INSTRUCTION_PLAIN;
+    return now->has_gil && stack->ends == CHAIN_WHOLE && stack->visible.count &&
+           vec_last(&stack->visible)->instruction == INSTRUCTION_PLAIN;
 }
 
-static bool is_asleep(const WatchedThread *thread)
+static bool wants_gil(const ActivityTracker *tracker, const SampledThread *thread,
+                      const Probe *probe)
 {
-    return thread->activity != THREAD_RUNNING && !thread->wants_gil;
+    const Roster *roster = tracker->roster;
+    const Layout *layout = &roster->runtime->layout;
+    const ThreadReading *reading = &thread->reading;
+    bool is_running = probe->activity == THREAD_RUNNING;
+    Address futex = probe_futex(probe);
+    if (gil_owns_futex(layout, thread->interpreter->reading.gil, futex) ||
+        (is_running && is_runnable_waiter(thread)))
+        return true;
+    if (!thread_says_wants_gil(layout) ||
+        !(is_running || !roster->files->shows_calls || (futex && !tracker->futex_names_gil)))
+        return false;
+    return reading->tick == tracker->tick
+               ? reading->state.wants_gil
+               : thread_read_wants_gil(layout, roster->memory, reading->state.entry.address);
 }
 
-static void enliven(Watch *watch, WatchedThread *thread)
+static bool is_asleep(const SampledThread *thread)
 {
-    if (!thread->is_lively)
-        vec_push(&watch->lively, thread);
-    thread->is_lively = true;
+    return thread->activity.kernel_state != THREAD_RUNNING && !thread->activity.wants_gil;
 }
 
-static void note_activity(Watch *watch, WatchedThread *thread)
+static void make_recent(ActivityTracker *tracker, SampledThread *thread)
 {
-    thread->active_ns = watch->now_ns;
-    enliven(watch, thread);
+    if (!thread->activity.is_recent)
+        vec_push(&tracker->recent, thread);
+    thread->activity.is_recent = thread->identity.handle.keeps_files = true;
 }
 
-static void probe(Watch *watch, WatchedThread *thread)
+static void note_active(ActivityTracker *tracker, SampledThread *thread)
 {
-    const Layout *layout = &watch->runtime.layout;
-    bool was_open = thread->probe_fd >= 0;
-    bool keep = thread->is_lively && (was_open || watch->open_probes < LIVELY_THREADS);
-    Probe result =
-        thread_probe(watch->process, thread->tid, watch->sees_futexes, &thread->probe_fd, keep);
-    watch->open_probes = watch->open_probes - was_open + (thread->probe_fd >= 0);
+    thread->activity.active_ns = tracker->now_ns;
+    thread->activity.has_run = true;
+    make_recent(tracker, thread);
+}
 
-    bool wants_gil = gil_owns_futex(layout, thread->interpreter->gil, result.futex);
-    if (!wants_gil && !thread->holds_gil && layout->thread.gil_requested != ABSENT &&
-        (result.activity == THREAD_RUNNING || !watch->sees_futexes ||
-         (result.futex && !watch->futex_names_gil)))
-        wants_gil = says_it_wants_gil(watch, thread);
-    wants_gil = wants_gil || (result.activity == THREAD_RUNNING && is_runnable_waiter(thread));
-    wants_gil = wants_gil && !thread->holds_gil;
-    if (result.activity != thread->activity || wants_gil != thread->wants_gil)
-        watch_touch(watch, thread);
-    watch->list_is_stale |= result.activity == THREAD_GONE && thread->activity != THREAD_GONE;
-    thread->activity = result.activity;
-    thread->wants_gil = wants_gil;
-    thread->probed_ns = watch->now_ns;
+static void set_state(ActivityTracker *tracker, SampledThread *thread, Activity kernel_state,
+                      bool wants)
+{
+    ThreadActivity *activity = &thread->activity;
+    if (kernel_state != activity->kernel_state || wants != activity->wants_gil)
+        roster_mark_changed(tracker->roster, thread);
+    tracker->saw_thread_end |= kernel_state == THREAD_GONE && activity->kernel_state != THREAD_GONE;
+    activity->kernel_state = kernel_state;
+    activity->wants_gil = wants;
+    activity->probed_ns = tracker->now_ns;
     if (!is_asleep(thread))
-        note_activity(watch, thread);
+        note_active(tracker, thread);
+}
+
+/* A thread can wake and sleep again between two ticks, in the same frames but for something else.
+ */
+static void note_sleep(ActivityTracker *tracker, SampledThread *thread, const Probe *result)
+{
+    ThreadActivity *activity = &thread->activity;
+    BlockingCall call =
+        blocking_call_decode(result->number, result->arguments, tracker->roster->memory);
+    if (activity->sleep_count && !blocking_call_same(&call, &activity->call))
+        note_active(tracker, thread);
+    if (activity->sleep_count && !activity->has_run)
+        return;
+    activity->call = call;
+    activity->sleep_count++;
+    activity->has_run = false;
+    roster_mark_changed(tracker->roster, thread);
+}
+
+static void probe(ActivityTracker *tracker, SampledThread *thread)
+{
+    Probe result = thread_probe(handle_of(thread));
+    set_state(tracker, thread, result.activity,
+              !thread->activity.holds_gil && wants_gil(tracker, thread, &result));
+    if (result.activity == THREAD_ASLEEP && !thread->activity.wants_gil)
+        note_sleep(tracker, thread, &result);
 }
 
 /* For a thread that was read at this tick, or at an earlier one that has not published it. */
-static void update_read_thread(Watch *watch, WatchedThread *thread, bool is_first_tick)
+static void update_changed(ActivityTracker *tracker, SampledThread *thread, bool is_first_tick)
 {
-    bool held_gil = thread->holds_gil;
-    thread->holds_gil = activity_holds_gil(watch, thread);
-    find_tid(watch, thread);
-    bool has_moved = thread->moved && thread->read_tick == watch->tick && thread->probed_ns;
-    bool has_run = thread->holds_gil || held_gil || has_moved;
+    ThreadActivity *activity = &thread->activity;
+    const ThreadReading *reading = &thread->reading;
+    bool held_gil = activity->holds_gil;
+    activity->holds_gil = roster_holds_gil(tracker->roster, thread);
+    bool has_moved = reading->moved && reading->tick == tracker->tick && activity->probed_ns;
+    bool has_run = activity->holds_gil || held_gil || has_moved;
     if (has_run)
-        note_activity(watch, thread);
-    else if (!thread->probed_ns && watch->lively.count < LIVELY_THREADS)
-        enliven(watch, thread);
-    if (thread->holds_gil && (!held_gil || thread->still_ticks < HOLDER_STILL_TICKS) &&
-        !is_first_tick) {
-        thread->activity = THREAD_RUNNING;
-        thread->wants_gil = false;
-        thread->probed_ns = watch->now_ns;
-    } else if (thread->tid && !(thread->holds_gil && held_gil && !is_first_tick) &&
-               (has_run || !thread->probed_ns)) {
-        probe(watch, thread);
-    }
+        note_active(tracker, thread);
+    else if (!activity->probed_ns && tracker->recent.count < RECENT_THREADS)
+        make_recent(tracker, thread);
+
+    Presence presence = presence_of(tracker, thread);
+    bool seems_to_run = presence == PRESENCE_ON_CPU ||
+                        (presence != PRESENCE_OFF_CPU && !is_first_tick &&
+                         (!held_gil || reading->unmoved_reads < HOLDER_UNMOVED_READS));
+    bool kept_gil = activity->holds_gil && held_gil && !is_first_tick;
+    if (activity->holds_gil && seems_to_run)
+        set_state(tracker, thread, THREAD_RUNNING, false);
+    else if (handle_of(thread)->tid && !kept_gil && (has_run || !activity->probed_ns))
+        probe(tracker, thread);
 }
 
-static bool is_due(const Watch *watch, const WatchedThread *thread)
+static bool is_due(const ActivityTracker *tracker, SampledThread *thread)
 {
-    const WatchedInterpreter *interpreter = thread->interpreter;
-    int64_t age_ns = watch->now_ns - thread->probed_ns;
-    if (!thread->tid || age_ns < SHORTEST_GAP_NS)
+    const SampledInterpreter *interpreter = thread->interpreter;
+    const ThreadActivity *activity = &thread->activity;
+    int64_t age_ns = tracker->now_ns - activity->probed_ns;
+    if (!handle_of(thread)->tid || age_ns < SHORTEST_GAP_NS)
         return false;
-    if (thread->wants_gil) /* and goes on wanting it until it has had a turn */
+    if (activity->wants_gil) /* and goes on wanting it until it has had a turn */
         return age_ns >= WAITER_GAP_NS ||
-               interpreter->now.switch_number - interpreter->before.switch_number > 1;
-    return !is_asleep(thread) || interpreter->waiting_changed_ns > thread->probed_ns ||
-           age_ns >= MIN((watch->now_ns - thread->active_ns) / SLEEP_TO_GAP, DORMANT_GAP_NS);
+               interpreter->reading.state.switch_number - interpreter->before.switch_number > 1;
+    return !is_asleep(thread) || interpreter->waiting_changed_ns > activity->probed_ns ||
+           age_ns >= MIN((tracker->now_ns - activity->active_ns) / SLEEP_TO_GAP, LONGEST_GAP_NS);
 }
 
 /* Goes round them from where the last tick's budget ran out. */
-static void probe_lively(Watch *watch)
+static void probe_recent(ActivityTracker *tracker)
 {
-    size_t count = watch->lively.count;
-    size_t from = watch->lively_cursor;
-    watch->sleepers_paid_ns =
-        MAX(watch->sleepers_paid_ns, watch->now_ns - PROBES_A_TICK * SLEEPER_PROBE_NS);
+    size_t count = tracker->recent.count;
+    size_t from = tracker->recent_cursor;
+    tracker->sleepers_paid_ns =
+        MAX(tracker->sleepers_paid_ns, tracker->now_ns - PROBES_A_TICK * SLEEPER_PROBE_NS);
     for (size_t seen = 0, left = PROBES_A_TICK; seen < count && left; seen++) {
-        WatchedThread *thread = watch->lively.items[(from + seen) % count];
-        if (!is_due(watch, thread) ||
-            (is_asleep(thread) && watch->sleepers_paid_ns > watch->now_ns))
+        SampledThread *thread = tracker->recent.items[(from + seen) % count];
+        if (!is_due(tracker, thread) ||
+            (is_asleep(thread) && tracker->sleepers_paid_ns > tracker->now_ns))
             continue;
-        watch->sleepers_paid_ns += is_asleep(thread) ? SLEEPER_PROBE_NS : 0;
-        probe(watch, thread);
-        watch->lively_cursor = (from + seen + 1) % count;
+        tracker->sleepers_paid_ns += is_asleep(thread) ? SLEEPER_PROBE_NS : 0;
+        probe(tracker, thread);
+        tracker->recent_cursor = (from + seen + 1) % count;
         left--;
     }
 }
 
-static void probe_one_dormant(Watch *watch)
+static void probe_one_other(ActivityTracker *tracker)
 {
-    if (watch->threads.count == watch->lively.count || watch->now_ns < watch->dormant_due_ns)
+    const SampledThreads *threads = &tracker->roster->threads;
+    if (threads->count == tracker->recent.count || tracker->now_ns < tracker->other_due_ns)
         return;
-    watch->dormant_due_ns = watch->now_ns + DORMANT_PROBE_NS;
-    WatchedThread *thread = watch->threads.items[watch->dormant_cursor++ % watch->threads.count];
-    if (thread->tid && !thread->is_lively && watch->now_ns - thread->probed_ns >= DORMANT_GAP_NS)
-        probe(watch, thread);
+    tracker->other_due_ns = tracker->now_ns + OTHER_PROBE_NS;
+    SampledThread *thread = threads->items[tracker->other_cursor++ % threads->count];
+    if (handle_of(thread)->tid && !thread->activity.is_recent &&
+        tracker->now_ns - thread->activity.probed_ns >= LONGEST_GAP_NS)
+        probe(tracker, thread);
 }
 
-void activity_forget(Watch *watch, WatchedThread *thread)
+static void update_cpu_waits(ActivityTracker *tracker, bool may_ask, int64_t weight_ns)
 {
-    for (size_t at = 0; thread->is_lively && at < watch->lively.count; at++)
-        if (watch->lively.items[at] == thread)
-            watch->lively.items[at] = watch->lively.items[--watch->lively.count];
-    thread->is_lively = false;
-    close_probe(watch, thread);
+    size_t count = tracker->recent.count;
+    size_t from = tracker->cpu_wait_cursor;
+    for (size_t seen = 0, left = may_ask ? CPU_WAIT_PROBES_A_TICK : 0; seen < count; seen++) {
+        SampledThread *thread = tracker->recent.items[(from + seen) % count];
+        CpuWait *wait = &thread->activity.cpu_wait;
+        if (thread->activity.kernel_state != THREAD_RUNNING || thread->activity.wants_gil ||
+            !handle_of(thread)->tid)
+            continue;
+        bool was_waiting = wait->is_waiting;
+        Presence presence = presence_of(tracker, thread);
+        if ((left || presence != PRESENCE_UNKNOWN) &&
+            cpu_wait_update(wait, handle_of(thread), presence, tracker->now_ns) && --left == 0)
+            tracker->cpu_wait_cursor = (from + seen + 1) % count;
+        cpu_wait_count_sample(wait, weight_ns);
+        if (wait->is_waiting != was_waiting)
+            roster_mark_changed(tracker->roster, thread);
+    }
 }
 
-static void retire_longest_sleeper(Watch *watch)
+void activity_forget(ActivityTracker *tracker, SampledThread *thread)
 {
-    WatchedThread *longest = NULL;
-    for (size_t at = 0; at < watch->lively.count; at++) {
-        WatchedThread *thread = watch->lively.items[at];
-        if (is_asleep(thread) && (!longest || thread->active_ns < longest->active_ns))
+    if (thread->activity.is_recent)
+        threads_remove(&tracker->recent, thread);
+    thread->activity.is_recent = false;
+    thread_handle_close(&thread->identity.handle);
+}
+
+static void forget_longest_sleeper(ActivityTracker *tracker)
+{
+    SampledThread *longest = NULL;
+    for (size_t at = 0; at < tracker->recent.count; at++) {
+        SampledThread *thread = tracker->recent.items[at];
+        if (is_asleep(thread) &&
+            (!longest || thread->activity.active_ns < longest->activity.active_ns))
             longest = thread;
     }
     if (longest)
-        activity_forget(watch, longest);
+        activity_forget(tracker, longest);
 }
 
-void activity_update(Watch *watch, bool is_first_tick)
+bool activity_update(ActivityTracker *tracker, uint64_t tick, int64_t now_ns, int64_t weight_ns)
 {
-    for (size_t at = 0; at < watch->interpreters.count; at++) {
-        WatchedInterpreter *interpreter = watch->interpreters.items[at];
-        if (interpreter->now.waiting_hash != interpreter->before.waiting_hash)
-            interpreter->waiting_changed_ns = watch->now_ns;
+    Roster *roster = tracker->roster;
+    bool is_first_tick = tracker->tick == 0;
+    tracker->tick = tick;
+    tracker->now_ns = now_ns;
+    tracker->saw_thread_end = false;
+    for (size_t at = 0; at < roster->interpreters.count; at++) {
+        SampledInterpreter *interpreter = roster->interpreters.items[at];
+        if (interpreter->reading.state.waiting_hash != interpreter->before.waiting_hash)
+            interpreter->waiting_changed_ns = now_ns;
     }
-    for (size_t at = 0, count = watch->touched.count; at < count; at++)
-        update_read_thread(watch, watch->touched.items[at], is_first_tick);
-    if (watch->now_ns - watch->probed_ns >= SHORTEST_GAP_NS) {
-        watch->probed_ns = watch->now_ns;
-        probe_lively(watch);
-        probe_one_dormant(watch);
-        if (watch->lively.count > LIVELY_THREADS)
-            retire_longest_sleeper(watch);
+    for (size_t at = 0; !roster_has_one_gil(roster) && at < roster->threads.count; at++) {
+        SampledThread *thread = roster->threads.items[at];
+        if (roster_holds_gil(roster, thread) != thread->activity.holds_gil)
+            roster_mark_changed(roster, thread);
     }
+    for (size_t at = 0, count = roster->changed.count; at < count; at++)
+        update_changed(tracker, roster->changed.items[at], is_first_tick);
+    bool may_ask = now_ns - tracker->probed_ns >= SHORTEST_GAP_NS;
+    if (may_ask) {
+        tracker->probed_ns = now_ns;
+        probe_recent(tracker);
+        probe_one_other(tracker);
+        if (tracker->recent.count > RECENT_THREADS)
+            forget_longest_sleeper(tracker);
+    }
+    update_cpu_waits(tracker, may_ask, weight_ns);
+    return tracker->saw_thread_end;
 }

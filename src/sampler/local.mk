@@ -1,24 +1,45 @@
 libtachyon_a_SOURCES += \
 	src/sampler/activity.c \
+	src/sampler/activity.h \
 	src/sampler/alarm.c \
 	src/sampler/alarm.h \
-	src/sampler/collector.c \
-	src/sampler/method.c \
-	src/sampler/method.h \
+	src/sampler/cpu_wait.c \
+	src/sampler/cpu_wait.h \
+	src/sampler/decoder.c \
+	src/sampler/decoder.h \
+	src/sampler/doze.c \
+	src/sampler/doze.h \
+	src/sampler/focus.c \
+	src/sampler/focus.h \
+	src/sampler/gc_thread.c \
+	src/sampler/gc_thread.h \
+	src/sampler/native_stack.c \
+	src/sampler/native_stack.h \
+	src/sampler/native_threads.c \
+	src/sampler/native_threads.h \
+	src/sampler/native_tick.c \
+	src/sampler/native_tick.h \
+	src/sampler/nesting.c \
+	src/sampler/nesting.h \
 	src/sampler/pace.c \
 	src/sampler/pace.h \
 	src/sampler/parking.c \
-	src/sampler/preempt.c \
-	src/sampler/preempt.h \
-	src/sampler/priority.c \
-	src/sampler/priority.h \
-	src/sampler/publish.c \
+	src/sampler/parking.h \
+	src/sampler/process_parking.c \
+	src/sampler/process_parking.h \
+	src/sampler/publisher.c \
+	src/sampler/publisher.h \
 	src/sampler/reader.c \
+	src/sampler/reader.h \
 	src/sampler/roster.c \
+	src/sampler/roster.h \
 	src/sampler/sampler.c \
 	src/sampler/sampler.h \
-	src/sampler/surveyor.c \
-	src/sampler/surveyor.h \
+	src/sampler/settings.h \
+	src/sampler/sleeps.c \
+	src/sampler/sleeps.h \
 	src/sampler/sweep.c \
-	src/sampler/watch.c \
-	src/sampler/watch.h
+	src/sampler/sweep.h \
+	src/sampler/threads.h \
+	src/sampler/ticker.c \
+	src/sampler/ticker.h

@@ -1,59 +1,116 @@
-/* Keeping the lists of interpreters and threads. A known thread's link is taken from its last
- * reading, so only new threads cost a read. */
-#include "sampler/watch.h"
+#include "sampler/roster.h"
 
-static void untouch(Watch *watch, const WatchedThread *thread)
+SampledThread *roster_find(const Roster *roster, Address address)
 {
-    for (size_t at = 0; at < watch->touched.count; at++)
-        if (watch->touched.items[at] == thread)
-            watch->touched.items[at] = watch->touched.items[--watch->touched.count];
+    SampledThread **thread = map_find(&roster->by_address, address);
+    return thread ? *thread : NULL;
 }
 
-static void remove_thread(Watch *watch, size_t position)
+bool roster_has_one_gil(const Roster *roster)
 {
-    WatchedThread *thread = watch->threads.items[position];
-    WatchedThread *last = watch->threads.items[--watch->threads.count];
-    watch->threads.items[position] = last;
-    *map_slot(&watch->threads_by_address, last->state.entry.address) = position;
-    map_remove(&watch->threads_by_address, thread->state.entry.address);
-
-    if (thread->is_touched)
-        untouch(watch, thread);
-    if (watch->parked == thread)
-        parking_end(watch);
-    if (watch->focus == thread)
-        watch->focus = NULL;
-    if (thread->interpreter->collector == thread)
-        thread->interpreter->collector = NULL;
-    if (thread->is_published)
-        vec_push(&watch->ended_slots, thread->published.slot);
-    activity_forget(watch, thread);
-    thread_stack_done(&thread->stack);
-    vec_done(&thread->plan.spans);
-    free(thread);
+    return !roster->runtime->layout.free_threaded && roster->interpreters.count == 1;
 }
 
-static void remove_gone_threads(Watch *watch)
+bool roster_holds_gil(const Roster *roster, SampledThread *thread)
 {
-    for (size_t at = watch->threads.count; at--;)
-        if (watch->threads.items[at]->is_gone)
-            remove_thread(watch, at);
+    const InterpreterState *gil = &thread->interpreter->reading.state;
+    if (roster->runtime->layout.free_threaded)
+        return thread->reading.state.is_attached;
+    if (!gil->is_locked || gil->last_holder == thread->reading.state.entry.address)
+        return gil->is_locked;
+    /* Where interpreters share one GIL, a thread enters another without saying so. */
+    SampledThread *holder =
+        roster->interpreters.count > 1 ? roster_find(roster, gil->last_holder) : NULL;
+    return holder && thread_outermost(holder) == thread_outermost(thread);
 }
 
-static void remove_interpreter(Watch *watch, size_t position)
+void roster_mark_changed(Roster *roster, SampledThread *thread)
 {
-    WatchedInterpreter *interpreter = watch->interpreters.items[position];
-    for (size_t at = watch->threads.count; at--;)
-        if (watch->threads.items[at]->interpreter == interpreter)
-            remove_thread(watch, at);
-    watch->interpreters.items[position] = watch->interpreters.items[--watch->interpreters.count];
-    free(interpreter);
+    if (!thread->identity.is_changed)
+        vec_push(&roster->changed, thread);
+    thread->identity.is_changed = true;
 }
 
-void roster_clear(Watch *watch)
+void roster_keep_changed(Roster *roster, size_t count)
 {
-    while (watch->interpreters.count)
-        remove_interpreter(watch, 0);
+    while (roster->changed.count > count)
+        roster->changed.items[--roster->changed.count]->identity.is_changed = false;
+}
+
+/* A thread state can be made by one thread for another, which puts its own id there later. */
+bool roster_identify(Roster *roster, SampledThread *thread)
+{
+    const ThreadEntry *entry = &thread->reading.state.entry;
+    ThreadIdentity *identity = &thread->identity;
+    if (identity->handle.tid && identity->identified.pthread_id == entry->pthread_id &&
+        identity->identified.own_tid == entry->own_tid)
+        return false;
+    identity->identified = *entry;
+    identity->own_tid = thread_own_tid(&roster->tid_finder, roster->process, roster->memory, entry);
+    thread_handle_close(&identity->handle);
+    identity->handle.tid = identity->own_tid > 0 && roster->process->in_pid_namespace
+                               ? process_map_tid(roster->process, identity->own_tid)
+                               : MAX(identity->own_tid, 0);
+    return identity->handle.tid != 0;
+}
+
+static void remove_thread(Roster *roster, size_t position)
+{
+    SampledThread *thread = roster->threads.items[position];
+    roster->threads.items[position] = roster->threads.items[--roster->threads.count];
+    map_remove(&roster->by_address, thread->reading.state.entry.address);
+    if (thread->identity.is_changed)
+        threads_remove(&roster->changed, thread);
+    vec_push(&roster->removed, thread);
+}
+
+void roster_remove_gone(Roster *roster)
+{
+    for (size_t at = roster->threads.count; at--;)
+        if (roster->threads.items[at]->reading.is_gone)
+            remove_thread(roster, at);
+}
+
+static void remove_interpreter(Roster *roster, size_t position)
+{
+    SampledInterpreter *interpreter = roster->interpreters.items[position];
+    for (size_t at = roster->threads.count; at--;)
+        if (roster->threads.items[at]->interpreter == interpreter)
+            remove_thread(roster, at);
+    roster->interpreters.items[position] = roster->interpreters.items[--roster->interpreters.count];
+    roster->readings.items[position] = roster->readings.items[--roster->readings.count];
+    vec_push(&roster->removed_interpreters, interpreter);
+}
+
+void roster_free_removed(Roster *roster)
+{
+    while (roster->removed.count) {
+        SampledThread *thread = roster->removed.items[--roster->removed.count];
+        thread_handle_close(&thread->identity.handle);
+        thread_stack_done(&thread->reading.stack);
+        vec_done(&thread->reading.running.callers);
+        vec_done(&thread->reading.native.frames);
+        vec_done(&thread->reading.history.plan.spans);
+        free(thread);
+    }
+    while (roster->removed_interpreters.count)
+        free(roster->removed_interpreters.items[--roster->removed_interpreters.count]);
+}
+
+void roster_done(Roster *roster)
+{
+    roster_keep_changed(roster, 0);
+    while (roster->interpreters.count)
+        remove_interpreter(roster, 0);
+    roster_free_removed(roster);
+    vec_done(&roster->interpreters);
+    vec_done(&roster->readings);
+    vec_done(&roster->threads);
+    map_done(&roster->by_address);
+    vec_done(&roster->changed);
+    vec_done(&roster->removed);
+    vec_done(&roster->removed_interpreters);
+    vec_done(&roster->listed);
 }
 
 static bool is_same_interpreter(const InterpreterEntry *left, const InterpreterEntry *right)
@@ -61,118 +118,94 @@ static bool is_same_interpreter(const InterpreterEntry *left, const InterpreterE
     return left->address == right->address && left->id == right->id;
 }
 
-static WatchedInterpreter *find_or_add_interpreter(Watch *watch, const InterpreterEntry *entry)
+static SampledInterpreter *find_or_add_interpreter(Roster *roster, const InterpreterEntry *entry)
 {
-    for (size_t at = 0; at < watch->interpreters.count; at++)
-        if (is_same_interpreter(&watch->interpreters.items[at]->entry, entry))
-            return watch->interpreters.items[at];
-    WatchedInterpreter *interpreter = alloc_zeroed(1, sizeof *interpreter);
+    for (size_t at = 0; at < roster->interpreters.count; at++)
+        if (is_same_interpreter(&roster->interpreters.items[at]->entry, entry))
+            return roster->interpreters.items[at];
+    SampledInterpreter *interpreter = alloc_zeroed(1, sizeof *interpreter);
     interpreter->entry = (InterpreterEntry){.address = entry->address, .id = entry->id};
-    interpreter->is_unread = true;
-    vec_push(&watch->interpreters, interpreter);
+    interpreter->reading = (InterpreterReading){.address = entry->address, .is_unread = true};
+    vec_push(&roster->interpreters, interpreter);
+    vec_push(&roster->readings, &interpreter->reading);
     return interpreter;
 }
 
-static bool update_interpreters(Watch *watch)
+ListStatus roster_list_interpreters(Roster *roster)
 {
-    const InterpreterList *listed = &watch->listed_interpreters;
-    if (!interpreters_read(&watch->runtime, watch->memory, &watch->listed_interpreters))
-        return false;
-    for (size_t at = watch->interpreters.count; at--;) {
+    const InterpreterList *listed = &roster->listed;
+    if (!interpreters_read(roster->runtime, roster->memory, &roster->listed))
+        return LIST_UNREADABLE;
+    for (size_t at = roster->interpreters.count; at--;) {
         bool is_listed = false;
         for (size_t other = 0; other < listed->count; other++)
             is_listed |=
-                is_same_interpreter(&watch->interpreters.items[at]->entry, &listed->items[other]);
+                is_same_interpreter(&roster->interpreters.items[at]->entry, &listed->items[other]);
         if (!is_listed)
-            remove_interpreter(watch, at);
+            remove_interpreter(roster, at);
     }
+    ListStatus status = LIST_SAME;
     for (size_t at = 0; at < listed->count; at++) {
-        WatchedInterpreter *interpreter = find_or_add_interpreter(watch, &listed->items[at]);
-        watch->list_is_stale |= interpreter->entry.first_thread != listed->items[at].first_thread;
+        SampledInterpreter *interpreter = find_or_add_interpreter(roster, &listed->items[at]);
+        if (interpreter->entry.first_thread != listed->items[at].first_thread)
+            status = LIST_CHANGED;
         interpreter->entry = listed->items[at];
-        if (interpreter->is_unread)
-            interpreter->gil =
-                interpreter_find_gil(&watch->runtime, watch->memory, interpreter->entry.address);
+        if (interpreter->reading.is_unread)
+            interpreter->reading.gil =
+                interpreter_find_gil(roster->runtime, roster->memory, interpreter->entry.address);
     }
-    return true;
+    return status;
 }
 
-static WatchedThread *add_thread(Watch *watch, WatchedInterpreter *interpreter, Address address)
+static SampledThread *add_thread(Roster *roster, SampledInterpreter *interpreter, Address address,
+                                 int64_t now_ns)
 {
-    const Layout *layout = &watch->runtime.layout;
+    const Layout *layout = &roster->runtime->layout;
     char copy[LAYOUT_COPY_BYTES];
-    if (!memory_read(watch->memory, address, copy, thread_state_bytes(layout)))
+    if (!memory_read(roster->memory, address, copy, thread_state_bytes(layout)))
         return NULL;
     ThreadState state = thread_state_decode(layout, address, copy);
     if (state.entry.interpreter != interpreter->entry.address)
         return NULL;
-    WatchedThread *thread = alloc_zeroed(1, sizeof *thread);
+    SampledThread *thread = alloc_zeroed(1, sizeof *thread);
     thread->interpreter = interpreter;
-    thread->state = state;
-    thread->listed_ns = watch->now_ns;
-    thread->probe_fd = -1;
-    *map_slot(&watch->threads_by_address, address) = watch->threads.count;
-    vec_push(&watch->threads, thread);
+    thread->reading.state = state;
+    thread->identity.listed_ns = now_ns;
+    thread->identity.handle = thread_handle(roster->files, 0);
+    *map_slot(&roster->by_address, address) = thread;
+    vec_push(&roster->threads, thread);
     return thread;
 }
 
-static bool follow_list(Watch *watch, WatchedInterpreter *interpreter)
+static bool follow_list(Roster *roster, SampledInterpreter *interpreter, int64_t now_ns)
 {
     for (Address address = interpreter->entry.first_thread; address;) {
-        WatchedThread *thread = watch_find_thread(watch, address);
-        if (!thread && watch->threads.count >= THREAD_LIMIT) {
-            watch->has_too_many_threads = true;
+        SampledThread *thread = roster_find(roster, address);
+        if (!thread && roster->threads.count >= THREAD_LIMIT) {
+            roster->has_too_many_threads = true;
             return true;
         }
         if (!thread)
-            thread = add_thread(watch, interpreter, address);
-        if (!thread || thread->listing == watch->listing || thread->interpreter != interpreter)
+            thread = add_thread(roster, interpreter, address, now_ns);
+        if (!thread || thread->identity.listing == roster->listing ||
+            thread->interpreter != interpreter)
             return false;
-        thread->listing = watch->listing;
-        address = thread->state.entry.next;
+        thread->identity.listing = roster->listing;
+        address = thread->reading.state.entry.next;
     }
     return true;
 }
 
-static bool follow_lists(Watch *watch)
+bool roster_list_threads(Roster *roster, int64_t now_ns)
 {
-    watch->listing++;
-    watch->has_too_many_threads = false;
+    roster->listing++;
+    roster->has_too_many_threads = false;
     bool whole = true;
-    for (size_t at = 0; at < watch->interpreters.count; at++)
-        whole &= follow_list(watch, watch->interpreters.items[at]);
-    for (size_t at = 0; whole && at < watch->threads.count; at++)
-        watch->threads.items[at]->is_gone = watch->threads.items[at]->listing != watch->listing;
+    for (size_t at = 0; at < roster->interpreters.count; at++)
+        whole &= follow_list(roster, roster->interpreters.items[at], now_ns);
+    for (size_t at = roster->threads.count; whole && at--;)
+        if (roster->threads.items[at]->identity.listing != roster->listing)
+            remove_thread(roster, at);
+    roster->main_pthread_id = runtime_main_thread(roster->runtime, roster->memory);
     return whole;
-}
-
-static void read_new_threads(Watch *watch)
-{
-    for (size_t at = 0; at < watch->threads.count; at++)
-        if (!watch->threads.items[at]->read_tick)
-            reader_read_thread(watch, watch->threads.items[at]);
-}
-
-void roster_update(Watch *watch)
-{
-    watch->listed_ns = watch->now_ns;
-    if (watch->list_is_stale)
-        sweep_threads(watch);
-    bool whole = update_interpreters(watch);
-    if (watch->list_is_stale) {
-        sweep_threads(watch);
-        watch->list_is_stale = false;
-        remove_gone_threads(watch);
-        whole = whole && follow_lists(watch);
-        memory_read_word(watch->memory,
-                         watch->runtime.address +
-                             (Address)watch->runtime.layout.runtime.main_thread,
-                         &watch->main_pthread_id);
-        read_new_threads(watch);
-        remove_gone_threads(watch);
-    }
-    if (!whole && !watch->memory->fatal_errno) {
-        watch->list_is_stale = true;
-        feed_count(watch->feed, COUNTER_UNREADABLE_THREAD_LIST, 1);
-    }
 }

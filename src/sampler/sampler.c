@@ -1,264 +1,127 @@
-/* The sampling threads: one for each process, and one that serves all the idle ones. */
 #include "sampler/sampler.h"
 
-#include <errno.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "base/clock.h"
-#include "sampler/method.h"
+#include "sampler/doze.h"
 #include "sampler/pace.h"
+#include "target/exit_status.h"
 
-#define CHECK_GAP_NS (250 * NS_PER_MS) /* between checks that the process is still the same */
-
-enum {
-    FIRST_RING_BYTES = 1 << 20,
-    LATER_RING_BYTES = 1 << 18,
-    /* Waking costs more than reading an idle process, so with this many they share their wakes. */
-    DOZING_POOL = 4,
-    /* Of the last 64 ticks, those at which Python was running. */
-    DOZE_BELOW_BUSY_TICKS = 2,
-    ROUSE_AT_BUSY_TICKS = 5,
-};
+enum { FIRST_RING_BYTES = 1 << 20, LATER_RING_BYTES = 1 << 18 };
 
 struct SamplerPool {
-    Symbols *symbols;
-    SamplerOptions options;
-    _Atomic int64_t interval_ns, deadline_ns;
+    Epochs *epochs;
+    SamplerSettings settings;
     atomic_uint sampler_count;
-
+    DozePool dozers;
     pthread_mutex_t stop_lock; /* held through each tick that may stop a thread */
     bool is_suspended;         /* under stop_lock */
-
-    pthread_mutex_t doze_lock; /* held through each round of the dozers */
-    VEC(Sampler *) dozers;
-    Worker doze_worker;
 };
 
 struct Sampler {
     SamplerPool *pool;
     Worker worker;
-    _Atomic SamplerStatus status;
-    Error failure;
-    atomic_bool is_dozing; /* the pool's thread then owns all below */
-
+    Runtime runtime;
     Memory memory;
-    Watch watch;
-    Method method;
-    int64_t last_time_ns, checked_ns;
-    uint64_t busy_ticks; /* one bit for each, the newest lowest */
+    ThreadFiles files;
+    Ticker ticker;
+    int exit_fd;
     int avoided_cpu;
 };
 
-static void count_reads(Watch *watch)
-{
-    feed_count(watch->feed, COUNTER_PROVED_READS, watch->proved_reads);
-    feed_count(watch->feed, COUNTER_VERIFIED_READS, watch->verified_reads);
-    watch->proved_reads = watch->verified_reads = 0;
-}
-
-/* Whether what this tick has read came from the program that we attached to. */
-static bool target_is_sound(Sampler *sampler)
-{
-    Watch *watch = &sampler->watch;
-    if (sampler->memory.fatal_errno == EPERM && process_is_current(watch->process)) {
-        error_set(&sampler->failure,
-                  "process %d may no longer be read: it has changed its user or made itself "
-                  "undumpable; run as root",
-                  watch->process->pid);
-        sampler->status = SAMPLER_FAILED;
-        return false;
-    }
-    bool is_due = watch->now_ns - sampler->checked_ns >= CHECK_GAP_NS;
-    if (is_due) {
-        sampler->checked_ns = watch->now_ns;
-        count_reads(watch);
-    }
-    bool is_in_doubt = watch->list_is_stale || !watch->threads.count ||
-                       (watch->focus && !watch->focus->stack.chain.count);
-    if (sampler->memory.fatal_errno ||
-        ((is_due || is_in_doubt) && !process_is_current(watch->process)))
-        sampler->status = SAMPLER_TARGET_GONE;
-    return sampler->status == SAMPLER_RUNNING;
-}
-
-static void publish(Sampler *sampler, int64_t interval_ns)
-{
-    Watch *watch = &sampler->watch;
-    if (sampler->method.is_unannounced) {
-        CaptureRecord record = {FEED_CAPTURE, sampler->method.info};
-        sampler->method.is_unannounced = !ring_write(&watch->feed->ring, &record, sizeof record);
-    }
-    int64_t time_ns = (watch->now_ns - watch->options.origin_ns) / NS_PER_US * NS_PER_US;
-    time_ns = MAX(time_ns, sampler->last_time_ns + NS_PER_US);
-    int64_t gap_ns = sampler->last_time_ns ? time_ns - sampler->last_time_ns : INT64_MAX;
-    publish_tick(watch, time_ns, MIN(time_ns, pace_weight_ns(gap_ns, interval_ns)));
-    sampler->last_time_ns = time_ns;
-}
-
-/* The first tick sets it. */
-static bool is_past_deadline(SamplerPool *pool, int64_t now_ns)
-{
-    if (pool->options.duration_ns && !pool->deadline_ns)
-        pool->deadline_ns = now_ns + pool->options.duration_ns;
-    return pool->options.duration_ns && now_ns >= pool->deadline_ns;
-}
-
-static void take_tick(Sampler *sampler, int64_t now_ns, int64_t interval_ns, uint64_t missed)
-{
-    Watch *watch = &sampler->watch;
-    if (is_past_deadline(sampler->pool, now_ns)) {
-        sampler->status = SAMPLER_DONE;
-        return;
-    }
-    watch_tick(watch, now_ns);
-    if (!target_is_sound(sampler))
-        return;
-    publish(sampler, interval_ns);
-    if (missed)
-        feed_count(watch->feed, COUNTER_MISSED_TICKS, missed);
-    sampler->busy_ticks = sampler->busy_ticks << 1 | (watch->focus && watch->focus->holds_gil);
-}
-
-static void take_stopping_tick(Sampler *sampler, int64_t now_ns, int64_t interval_ns,
-                               uint64_t missed)
-{
-    pthread_mutex_lock(&sampler->pool->stop_lock);
-    stopper_release(&sampler->watch.stopper);
-    if (sampler->pool->is_suspended)
-        feed_count(sampler->watch.feed, COUNTER_MISSED_TICKS, missed + 1);
-    else
-        take_tick(sampler, now_ns, interval_ns, missed);
-    pthread_mutex_unlock(&sampler->pool->stop_lock);
-}
-
-static void tick_dozers(SamplerPool *pool, int64_t interval_ns, uint64_t missed)
-{
-    for (size_t at = pool->dozers.count; at--;) {
-        Sampler *sampler = pool->dozers.items[at];
-        sampler->method.is_unannounced |= interval_ns != sampler->method.info.interval_ns;
-        sampler->method.info.interval_ns = interval_ns;
-        take_tick(sampler, clock_now_ns(), interval_ns, missed);
-        if (sampler->status != SAMPLER_RUNNING ||
-            __builtin_popcountll(sampler->busy_ticks) >= ROUSE_AT_BUSY_TICKS) {
-            pool->dozers.items[at] = pool->dozers.items[--pool->dozers.count];
-            sampler->is_dozing = false;
-            worker_wake(&sampler->worker);
-        }
-    }
-}
-
-static void *serve_dozers(void *argument)
-{
-    SamplerPool *pool = argument;
-    prctl(PR_SET_TIMERSLACK, 1);
-    Pace pace = pace_start(clock_now_ns(), pool->interval_ns);
-    Alarm alarm = alarm_make();
-    for (int64_t now_ns; (now_ns = pace_wait(&pace, &pool->doze_worker, &alarm, 0));) {
-        int64_t interval_ns = pace.interval_ns;
-        uint64_t missed = pace_advance(&pace, now_ns, pool->interval_ns);
-        pthread_mutex_lock(&pool->doze_lock);
-        tick_dozers(pool, interval_ns, missed);
-        bool is_empty = pool->dozers.count == 0;
-        pthread_mutex_unlock(&pool->doze_lock);
-        if (is_empty) {
-            worker_sleep_until(&pool->doze_worker, INT64_MAX);
-            pace = pace_start(clock_now_ns(), pool->interval_ns);
-        }
-    }
-    alarm_close(&alarm);
-    return NULL;
-}
-
-static bool may_doze(const Sampler *sampler)
-{
-    Capture asked = sampler->method.asked;
-    return sampler->pool->sampler_count >= DOZING_POOL && sampler->status == SAMPLER_RUNNING &&
-           (asked == CAPTURE_AUTO || asked == CAPTURE_PASSIVE) &&
-           __builtin_popcountll(sampler->busy_ticks) < DOZE_BELOW_BUSY_TICKS;
-}
-
-/* Hands the process to the pool's thread, and returns when it is busy again or we are to stop. */
-static void doze(Sampler *sampler)
+/* Returns whether the tick was taken. */
+static bool take_tick(Sampler *sampler, int64_t now_ns, int64_t interval_ns)
 {
     SamplerPool *pool = sampler->pool;
-    method_doze(&sampler->method, &sampler->watch);
-    pthread_mutex_lock(&pool->doze_lock);
-    if (pool->doze_worker.started ||
-        worker_start(&pool->doze_worker, "idle-sampler", serve_dozers, pool, NULL)) {
-        sampler->is_dozing = true;
-        vec_push(&pool->dozers, sampler);
-        worker_wake(&pool->doze_worker);
-    }
-    pthread_mutex_unlock(&pool->doze_lock);
-
-    while (sampler->is_dozing && worker_sleep_until(&sampler->worker, INT64_MAX))
-        continue;
-
-    pthread_mutex_lock(&pool->doze_lock);
-    for (size_t at = 0; at < pool->dozers.count; at++)
-        if (pool->dozers.items[at] == sampler)
-            pool->dozers.items[at] = pool->dozers.items[--pool->dozers.count];
-    pthread_mutex_unlock(&pool->doze_lock);
-    sampler->busy_ticks = UINT64_MAX;
-    sampler->method.review_ns = 0;
+    bool stops_target = sampler->ticker.capturer.backend->stops_target;
+    if (stops_target)
+        pthread_mutex_lock(&pool->stop_lock);
+    bool may_tick = !stops_target || !pool->is_suspended;
+    if (may_tick)
+        ticker_tick(&sampler->ticker, now_ns, interval_ns);
+    if (stops_target)
+        pthread_mutex_unlock(&pool->stop_lock);
+    return may_tick;
 }
 
-static void keep_surveyor_away(Sampler *sampler)
+static void review_capture(Sampler *sampler, int64_t interval_ns)
 {
-    int cpu = sampler->watch.preempter.pinned_cpu;
-    if (cpu != sampler->avoided_cpu)
-        surveyor_avoid_cpu(sampler->watch.surveyor, cpu);
-    sampler->avoided_cpu = cpu;
+    SampledThread *focus = sampler->ticker.focus.thread;
+    ThreadHandle first = thread_handle(&sampler->files, sampler->memory.pid);
+    capturer_review(&sampler->ticker.capturer, sampler->pool->settings.capture,
+                    focus && focus->identity.handle.tid ? &focus->identity.handle : &first,
+                    clock_now_ns(), interval_ns);
+}
+
+static void end_tick(Sampler *sampler, int64_t due_ns, int64_t start_ns, int64_t end_ns)
+{
+    Capturer *capturer = &sampler->ticker.capturer;
+    const SamplerSettings *settings = &sampler->pool->settings;
+    if (capturer_end_tick(capturer, due_ns, start_ns, end_ns) ||
+        settings->interval_ns != capturer->policy.start.interval_ns ||
+        settings->capture != capturer->policy.start.asked)
+        review_capture(sampler, settings->interval_ns);
+    if (capturer->report.target_cpu != sampler->avoided_cpu)
+        surveyor_avoid_cpu(sampler->ticker.setup.surveyor, capturer->report.target_cpu);
+    sampler->avoided_cpu = capturer->report.target_cpu;
 }
 
 static void *sample(void *argument)
 {
     Sampler *sampler = argument;
     SamplerPool *pool = sampler->pool;
-    Watch *watch = &sampler->watch;
+    const SamplerSettings *settings = &pool->settings;
+    Ticker *ticker = &sampler->ticker;
     prctl(PR_SET_TIMERSLACK, 1);
-    /* Meeting every thread and its code is the dearest tick, so it is kept off the target's CPU. */
-    watch_tick(watch, clock_now_ns());
-    method_start(&sampler->method, watch, clock_now_ns(), pool->interval_ns);
+    /* The first reading is the slowest, since it loads every thread's code objects. So it is
+     * passive, which keeps it off the target's CPU. */
+    ticker_read(ticker, clock_now_ns(), 0);
+    review_capture(sampler, settings->interval_ns);
 
-    Pace pace = pace_start(clock_now_ns(), pool->interval_ns);
+    Pace pace = pace_start(clock_now_ns(), settings->interval_ns);
     Alarm alarm = alarm_make();
+    BusyTicks busy_ticks = ALWAYS_BUSY;
     int64_t earliest_ns = 0;
-    for (int64_t now_ns; sampler->status == SAMPLER_RUNNING &&
+    for (int64_t now_ns; ticker->status == SAMPLER_RUNNING &&
                          (now_ns = pace_wait(&pace, &sampler->worker, &alarm, earliest_ns));) {
-        int64_t interval_ns = pace.interval_ns;
-        uint64_t missed = pace_advance(&pace, now_ns, pool->interval_ns);
-        if (watch->method == CAPTURE_STOP)
-            take_stopping_tick(sampler, now_ns, interval_ns, missed);
-        else
-            take_tick(sampler, now_ns, interval_ns, missed);
+        Pace due = pace;
+        uint64_t missed = pace_advance(&pace, now_ns, settings->interval_ns);
+        missed += !take_tick(sampler, now_ns, due.interval_ns);
+        if (missed && ticker->status == SAMPLER_RUNNING)
+            feed_count(ticker->setup.feed, COUNTER_MISSED_TICKS, missed);
         int64_t end_ns = clock_now_ns();
-        method_review(&sampler->method, watch, end_ns, pace.interval_ns);
-        keep_surveyor_away(sampler);
+        end_tick(sampler, MAX(due.due_ns, earliest_ns), now_ns, end_ns);
         /* Whatever was asked for, a thread that we hold gets at least half of its time. */
-        earliest_ns = watch->method == CAPTURE_PASSIVE
+        earliest_ns = ticker->capturer.policy.method == CAPTURE_PASSIVE
                           ? 0
                           : end_ns + MIN(end_ns - now_ns, NS_PER_MS) + 10 * NS_PER_US;
-        if (may_doze(sampler)) {
+        busy_ticks = busy_ticks_add(busy_ticks, ticker_saw_python_run(ticker));
+        if (ticker->status == SAMPLER_RUNNING &&
+            doze_may_begin(busy_ticks, pool->sampler_count, settings->capture)) {
             alarm_close(&alarm);
-            doze(sampler);
-            pace = pace_start(clock_now_ns() + pace.interval_ns / 2, pool->interval_ns);
+            doze(&pool->dozers, ticker, busy_ticks, &sampler->worker);
+            busy_ticks = ALWAYS_BUSY;
+            review_capture(sampler, settings->interval_ns);
+            pace = pace_start(clock_now_ns() + pace.interval_ns / 2, settings->interval_ns);
         }
     }
     alarm_close(&alarm);
-    stopper_release(&watch->stopper);
-    count_reads(watch);
+    capturer_stop(&ticker->capturer);
     return NULL;
 }
 
-SamplerPool *sampler_pool_new(Symbols *symbols, const SamplerOptions *options)
+SamplerPool *sampler_pool_new(Epochs *epochs, const SamplerOptions *options)
 {
     SamplerPool *pool = alloc_zeroed(1, sizeof *pool);
-    pool->symbols = symbols;
-    pool->options = *options;
-    pool->interval_ns = options->interval_ns;
+    SamplerSettings *settings = &pool->settings;
+    settings->options = *options;
+    pool->epochs = epochs;
+    settings->interval_ns = options->interval_ns;
+    settings->capture = options->capture;
+    sampler_pool_set_native(pool, options->native);
+    doze_pool_init(&pool->dozers, settings);
     pthread_mutex_init(&pool->stop_lock, NULL);
-    pthread_mutex_init(&pool->doze_lock, NULL);
     return pool;
 }
 
@@ -266,21 +129,33 @@ void sampler_pool_free(SamplerPool *pool)
 {
     if (!pool)
         return;
-    worker_stop(&pool->doze_worker);
+    doze_pool_done(&pool->dozers);
+    task_registers_free(pool->settings.task_registers);
     pthread_mutex_destroy(&pool->stop_lock);
-    pthread_mutex_destroy(&pool->doze_lock);
-    vec_done(&pool->dozers);
     free(pool);
 }
 
 void sampler_pool_set_interval(SamplerPool *pool, int64_t interval_ns)
 {
-    pool->interval_ns = interval_ns;
+    pool->settings.interval_ns = interval_ns;
+}
+
+void sampler_pool_set_capture(SamplerPool *pool, Capture capture)
+{
+    pool->settings.capture = capture;
+}
+
+void sampler_pool_set_native(SamplerPool *pool, bool native)
+{
+    SamplerSettings *settings = &pool->settings;
+    if (native && settings->options.kernel && !settings->task_registers)
+        settings->task_registers = task_registers_load();
+    settings->native = native;
 }
 
 int64_t sampler_pool_deadline_ns(const SamplerPool *pool)
 {
-    return pool->deadline_ns;
+    return pool->settings.deadline_ns;
 }
 
 void sampler_pool_suspend(SamplerPool *pool, bool suspended)
@@ -297,24 +172,28 @@ static Feed *new_feed(const SamplerPool *pool, const Process *process, const Run
     info.hexversion = runtime->hexversion;
     info.free_threaded = runtime->layout.free_threaded;
     memcpy(info.version, runtime->version, sizeof info.version);
-    return feed_new(&info, pool->sampler_count ? LATER_RING_BYTES : FIRST_RING_BYTES);
+    return feed_new(&info, pool->epochs, pool->sampler_count ? LATER_RING_BYTES : FIRST_RING_BYTES);
 }
 
 Sampler *sampler_start(SamplerPool *pool, const Process *process, const Runtime *runtime,
                        Error *error)
 {
+    SamplerSettings *settings = &pool->settings;
     Sampler *sampler = alloc_zeroed(1, sizeof *sampler);
-    Watch *watch = &sampler->watch;
     sampler->pool = pool;
+    sampler->runtime = *runtime;
     sampler->memory = memory_of_process(process->pid);
-    sampler->busy_ticks = UINT64_MAX;
+    sampler->files = thread_files_of(process);
     sampler->avoided_cpu = -1;
-    watch_init(watch, process, runtime, &sampler->memory, pool->symbols, &pool->options);
-    Feed *feed = watch->feed = new_feed(pool, process, runtime);
+    sampler->exit_fd = exit_status_watch(process);
+    Feed *feed = new_feed(pool, process, runtime);
     pool->sampler_count++;
-    watch->surveyor = surveyor_start(process, &watch->runtime, pool->symbols, feed,
-                                     pool->options.origin_ns, error);
-    if (watch->surveyor && worker_start(&sampler->worker, "sampler", sample, sampler, error))
+    Surveyor *surveyor =
+        surveyor_start(process, &sampler->runtime, feed, settings->options.origin_ns, error);
+    ticker_init(&sampler->ticker,
+                &(TickerSetup){process, &sampler->runtime, &sampler->memory, &sampler->files,
+                               clock_now_ns, settings, feed, surveyor});
+    if (surveyor && worker_start(&sampler->worker, "sampler", sample, sampler, error))
         return sampler;
     sampler_stop(sampler);
     feed_free(feed);
@@ -323,25 +202,28 @@ Sampler *sampler_start(SamplerPool *pool, const Process *process, const Runtime 
 
 Feed *sampler_feed(const Sampler *sampler)
 {
-    return sampler->watch.feed;
+    return sampler->ticker.setup.feed;
 }
 
 SamplerStatus sampler_status(const Sampler *sampler)
 {
-    return sampler->status;
+    return sampler->ticker.status;
 }
 
 const char *sampler_failure(const Sampler *sampler)
 {
-    return sampler->failure.text;
+    return sampler->ticker.failure.text;
 }
 
 void sampler_stop(Sampler *sampler)
 {
     worker_stop(&sampler->worker);
-    surveyor_stop(sampler->watch.surveyor);
-    watch_done(&sampler->watch);
+    surveyor_stop(sampler->ticker.setup.surveyor);
+    ticker_done(&sampler->ticker);
     sampler->pool->sampler_count--;
-    sampler->watch.feed->closed = true;
+    sampler_feed(sampler)->exit = exit_status_read(sampler->ticker.setup.process, sampler->exit_fd);
+    if (sampler->exit_fd >= 0)
+        close(sampler->exit_fd);
+    sampler_feed(sampler)->closed = true;
     free(sampler);
 }

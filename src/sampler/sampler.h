@@ -2,24 +2,18 @@
 #pragma once
 
 #include "cpython/runtime.h"
-#include "model/feed.h"
-
-typedef struct {
-    int64_t origin_ns; /* the run's start on the clock */
-    int64_t interval_ns;
-    int64_t duration_ns; /* from the pool's first tick; 0 for no end */
-    Capture capture;
-    bool native, no_gc, opcodes;
-    bool main_thread;
-} SamplerOptions;
+#include "sampler/settings.h"
+#include "store/feed.h"
 
 /* What the samplers of one run share. Processes that are mostly idle are all read at one wake. */
 typedef struct SamplerPool SamplerPool;
 typedef struct Sampler Sampler;
 
-SamplerPool *sampler_pool_new(Symbols *symbols, const SamplerOptions *options);
+SamplerPool *sampler_pool_new(Epochs *epochs, const SamplerOptions *options);
 void sampler_pool_free(SamplerPool *pool); /* after every sampler_stop() */
 void sampler_pool_set_interval(SamplerPool *pool, int64_t interval_ns);
+void sampler_pool_set_capture(SamplerPool *pool, Capture capture);
+void sampler_pool_set_native(SamplerPool *pool, bool native); /* from one thread */
 int64_t sampler_pool_deadline_ns(const SamplerPool *pool); /* on the clock; 0 while there is none */
 
 /* With `true`, returns once no target is stopped or traced, and pauses sampling until `false`.
@@ -32,13 +26,6 @@ Sampler *sampler_start(SamplerPool *pool, const Process *process, const Runtime 
 
 /* Hand it to the aggregator, which frees it once sampler_stop() has closed it. */
 Feed *sampler_feed(const Sampler *sampler);
-
-typedef enum {
-    SAMPLER_RUNNING,
-    SAMPLER_DONE,        /* the deadline passed */
-    SAMPLER_TARGET_GONE, /* it exited or ran another program */
-    SAMPLER_FAILED,      /* see sampler_failure() */
-} SamplerStatus;
 
 SamplerStatus sampler_status(const Sampler *sampler);
 const char *sampler_failure(const Sampler *sampler);

@@ -29,7 +29,7 @@ static bool is_named_like_python(pid_t pid)
     return found;
 }
 
-static bool examine(Candidate *candidate, Map *plain_files)
+static bool examine(Candidate *candidate, FileKeys *plain_files)
 {
     Process process;
     Error error = {""};
@@ -39,6 +39,7 @@ static bool examine(Candidate *candidate, Map *plain_files)
         RuntimeStatus status = runtime_search(&runtime, &process, plain_files, &error);
         process_close(&process);
         memcpy(candidate->version, runtime.version, sizeof candidate->version);
+        candidate->has_interpreter = status == RUNTIME_FOUND;
         if (status == RUNTIME_FOUND || status == RUNTIME_STARTING)
             return true;
         is_python = status == RUNTIME_UNSUPPORTED &&
@@ -63,11 +64,25 @@ static void describe(Candidate *candidate)
     vec_done(&text);
 }
 
+/* Such as the workers of an Apache whose mod_wsgi runs in daemon processes. Where no other could be
+ * chosen they stay, since they may be starting. */
+static void drop_those_with_no_interpreter(Candidates *candidates)
+{
+    bool any_has = false;
+    for (size_t at = 0; at < candidates->count; at++)
+        any_has |= candidates->items[at].has_interpreter;
+    size_t kept = 0;
+    for (size_t at = 0; at < candidates->count; at++)
+        if (!any_has || candidates->items[at].has_interpreter || candidates->items[at].refusal[0])
+            candidates->items[kept++] = candidates->items[at];
+    candidates->count = kept;
+}
+
 Candidates candidates_find(pid_t ancestor)
 {
     Relatives relatives = ancestor ? family_descendants(ancestor) : family_everyone();
     Candidates candidates = {0};
-    Map plain_files = {0};
+    FileKeys plain_files = {0};
     for (size_t at = 0; at < relatives.count; at++) {
         Candidate candidate = {.pid = relatives.items[at].pid};
         if (candidate.pid != getpid() && examine(&candidate, &plain_files)) {
@@ -75,6 +90,7 @@ Candidates candidates_find(pid_t ancestor)
             vec_push(&candidates, candidate);
         }
     }
+    drop_those_with_no_interpreter(&candidates);
     map_done(&plain_files);
     vec_done(&relatives);
     return candidates;

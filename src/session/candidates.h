@@ -8,10 +8,11 @@
 typedef struct {
     pid_t pid;
     char user[32];
-    char version[24];  /* "" when unknown */
-    double cpu_share;  /* of one core, recently */
-    char command[512]; /* clean text */
-    char refusal[256]; /* why it cannot be read; "" when it can */
+    char version[24];     /* "" when unknown */
+    bool has_interpreter; /* and not just the library */
+    double cpu_share;     /* of one core, recently */
+    char command[512];    /* clean text */
+    char refusal[256];    /* why it cannot be read; "" when it can */
 } Candidate;
 
 typedef VEC(Candidate) Candidates;

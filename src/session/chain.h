@@ -11,5 +11,5 @@ typedef struct {
 
 enum { PROGRESS_DONE = 1001 };
 
-/* Borrows both, which share their symbols. `first` may be NULL. */
+/* Borrows both. `first` may be NULL. */
 Source *chain_source(Source *first, Source *second, Progress progress);

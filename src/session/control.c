@@ -4,26 +4,42 @@
 #include "base/clock.h"
 #include "base/temporary.h"
 
-#define WHOLE_RUN_SYMBOLS_BYTES ((size_t)512 << 20)
 #define FIRST_LOOK_PATIENCE_NS (20 * NS_PER_S)
 #define FIRST_LOOK_TICKS 4 /* so that one degraded sample does not spoil a dump */
 
-Session *session_new(const SessionPlan *plan, size_t symbols_bytes)
+Session *session_new(const SessionPlan *plan)
 {
     Session *session = alloc_zeroed(1, sizeof *session);
     session->plan = *plan;
-    session->symbols = symbols_new(MIN(symbols_bytes, SYMBOLS_LARGEST_BYTES));
     session->sources = sources_new();
+    session->episodes = episode_search_new();
     return session;
+}
+
+/* It takes milliseconds, so it is done before a program that we run is let go. */
+static bool load_kernel_program(Session *session, Error *error)
+{
+    Capture asked = session->plan.options.capture;
+    if (asked == CAPTURE_AUTO || asked == CAPTURE_KERNEL)
+        session->kernel = kernel_program_load(&session->kernel_refusal);
+    return session->kernel || asked != CAPTURE_KERNEL ||
+           error_set(error, "no kernel capture: %s", session->kernel_refusal.text);
+}
+
+static bool open_output(Session *session, Error *error)
+{
+    const SessionPlan *plan = &session->plan;
+    if (!session->run.rolling)
+        return !plan->order.format ||
+               delivery_open(&session->delivery, &plan->order, session->run.pid, error);
+    session->rolling = rolling_open(plan->order.path, plan->keep, error);
+    return session->rolling;
 }
 
 Session *session_open(const SessionPlan *plan, pid_t pid, bool launched, Error *error)
 {
     const SessionOptions *options = &plan->options;
-    size_t symbols_bytes =
-        MAX(options->history_bytes / 2,
-            plan->on_screen ? HISTORY_FREE_SYMBOL_BYTES : WHOLE_RUN_SYMBOLS_BYTES);
-    Session *session = session_new(plan, symbols_bytes);
+    Session *session = session_new(plan);
     session->launched = launched;
     session->run = (RunInfo){
         .interval_ns = options->interval_ns,
@@ -35,26 +51,30 @@ Session *session_open(const SessionPlan *plan, pid_t pid, bool launched, Error *
         .subprocesses = options->subprocesses,
         .opcodes = options->opcodes,
         .native = options->native,
+        .rolling = keep_is_set(plan->keep),
+        .files = sources_catalog(session->sources),
+        .with_source = plan->order.with_source,
     };
-    if (!plan->order.format || delivery_open(&session->delivery, &plan->order, pid, error))
+    session->is_blocking = options->capture == CAPTURE_STOP;
+    if (load_kernel_program(session, error) && open_output(session, error))
         return session;
     session_free(session);
     return NULL;
 }
 
-static void on_sealed(void *context, const Segment *segment)
+static void add_to_report(void *report, const Segment *segment)
 {
-    Session *session = context;
-    report_add(&session->report, segment);
-    if (session->recorder)
-        recorder_add(session->recorder, segment);
+    report_add(report, segment);
 }
 
-static void on_evicted(void *context, const Segment *segment)
+static void add_to_recorder(void *recorder, const Segment *segment)
 {
-    Session *session = context;
-    if (session->overflow)
-        overflow_add(session->overflow, segment);
+    recorder_add(recorder, segment);
+}
+
+static void add_to_overflow(void *overflow, const Segment *segment)
+{
+    overflow_add(overflow, segment);
 }
 
 /* A writer's failure is told when it is finished, since only then is its cause known. */
@@ -74,14 +94,24 @@ static bool start_keeping(Session *session, Error *error)
     if (!order->format)
         return true;
     if (order->format != format_find("binary")) {
-        session->overflow = overflow_new(&session->run, session->symbols);
+        session->overflow = overflow_new(&session->run);
         return true;
+    }
+    if (session->rolling) {
+        session->recorder =
+            recorder_start_rolling(session->rolling, &session->run, !order->uncompressed, error);
+        return session->recorder;
     }
     int fd = output_stream(session->delivery.output, error);
     if (fd >= 0)
         session->recorder = recorder_start(fd, output_path(session->delivery.output), &session->run,
-                                           session->symbols, !order->uncompressed, error);
+                                           !order->uncompressed, error);
     return session->recorder;
+}
+
+static StackId name_stack(void *namer, Symbols *symbols, StackId stack, uint16_t *depth)
+{
+    return namer_name_stack(namer, symbols, stack, depth);
 }
 
 static Aggregator *start_aggregator(Session *session, Error *error)
@@ -91,30 +121,57 @@ static Aggregator *start_aggregator(Session *session, Error *error)
         .origin_ns = session->origin_ns,
         .history_bytes = session->plan.options.history_bytes,
         .stall_ns = session->plan.options.stall_ns,
-        .on_sealed = on_sealed,
-        .on_evicted = on_evicted,
-        .context = session,
+        .namer = {name_stack, session->namer},
+        .heap_demand = &session->heap_demand,
     };
-    return aggregator_start(session->symbols, &options, error);
+    Capture capture = session->plan.options.capture;
+    session->heap_demand.may_use_kernel = capture == CAPTURE_AUTO || capture == CAPTURE_KERNEL;
+    session->heap_demand.wish = session->plan.options.heap ? HEAP_ALWAYS : HEAP_IF_GROWING;
+    Aggregator *aggregator = aggregator_start(&options, error);
+    if (!aggregator)
+        return NULL;
+    aggregator_add_sink(aggregator, (SegmentSink){add_to_report, NULL, &session->report});
+    aggregator_add_sink(aggregator, (SegmentSink){episode_search_add, NULL, session->episodes});
+    if (session->recorder)
+        aggregator_add_sink(aggregator, (SegmentSink){add_to_recorder, NULL, session->recorder});
+    if (session->overflow)
+        aggregator_add_sink(aggregator, (SegmentSink){NULL, add_to_overflow, session->overflow});
+    return aggregator;
+}
+
+static bool start_fingerprints(Session *session, Error *error)
+{
+    const Format *format = session->plan.order.format;
+    if (!session->plan.on_screen && !(format && format->uses_source))
+        return true;
+    session->fingerprinter = fingerprinter_new(session->sources, session->run.with_source);
+    if (!fingerprinter_start(session->fingerprinter, error))
+        return false;
+    aggregator_add_sink(session->aggregator,
+                        (SegmentSink){fingerprinter_queue, NULL, session->fingerprinter});
+    return true;
 }
 
 static Supervisor *start_supervisor(Session *session, Error *error)
 {
     const SessionOptions *asked = &session->plan.options;
     SupervisorOptions options = {
-        .root = session->run.pid,
-        .launched = session->launched,
-        .follow = asked->subprocesses,
-        .count_children = session->plan.on_screen,
+        .family = {.root = session->run.pid,
+                   .launched = session->launched,
+                   .follow = asked->subprocesses,
+                   .count_children = session->plan.on_screen,
+                   .duration_ns = asked->duration_ns},
         .ticks = {.origin_ns = session->origin_ns,
                   .interval_ns = asked->interval_ns,
                   .duration_ns = asked->duration_ns,
                   .capture = asked->capture,
+                  .kernel = session->kernel,
+                  .kernel_refusal = session->kernel_refusal,
                   .native = asked->native,
+                  .binaries = session->binaries,
                   .no_gc = asked->lens.hide_gc,
                   .opcodes = asked->opcodes,
                   .main_thread = asked->lens.main_thread},
-        .symbols = session->symbols,
         .aggregator = session->aggregator,
         .sources = session->sources,
         .may_go_on = may_go_on,
@@ -127,11 +184,18 @@ bool session_start(Session *session, Error *error)
 {
     session->origin_ns = clock_now_ns();
     session->run.start_wall_ns = clock_wall_ns() / NS_PER_US * NS_PER_US;
+    session->binaries = binaries_new();
+    session->namer = namer_new(session->binaries);
     if (start_keeping(session, error))
         session->aggregator = start_aggregator(session, error);
-    if (session->aggregator)
+    if (session->aggregator && start_fingerprints(session, error))
         session->supervisor = start_supervisor(session, error);
     return session->supervisor;
+}
+
+const char *session_output_path(const Session *session)
+{
+    return session->delivery.output ? output_path(session->delivery.output) : NULL;
 }
 
 void session_set_notice(Session *session, const char *notice)
@@ -153,11 +217,13 @@ static bool has_ticked_since(Session *session, int64_t time_ns)
 {
     Snapshot snapshot = session_snapshot(session);
     bool ticked = snapshot.counters.of[COUNTER_TICKS] > 0;
-    for (size_t at = 0; at < snapshot.segments.count; at++) {
+    SET(ProcessKey) met = {0};
+    for (size_t at = snapshot.segments.count; at-- && ticked;) {
         const Segment *segment = snapshot.segments.items[at];
-        ticked &= !segment->is_open ||
-                  (segment->ticks.count && vec_last(&segment->ticks)->time_ns > time_ns);
+        if (map_add(&met, process_key(&segment->process)) && !segment->is_last)
+            ticked = segment->ticks.count && vec_last(&segment->ticks)->time_ns > time_ns;
     }
+    map_done(&met);
     snapshot_done(&snapshot);
     return ticked;
 }
@@ -172,9 +238,34 @@ void session_await_first_look(Session *session)
         if (status.ending != END_NOT_YET || (wanted_ns && has_ticked_since(session, wanted_ns)))
             return;
         if (status.surveyed && !wanted_ns)
-            wanted_ns = now_ns + FIRST_LOOK_TICKS * session->run.interval_ns;
+            wanted_ns =
+                clock_now_ns() - session->origin_ns + FIRST_LOOK_TICKS * session->run.interval_ns;
         supervisor_hurry(session->supervisor);
         clock_sleep_for(MAX(NS_PER_MS, now_ns / 16));
+    }
+}
+
+static bool has_every_heap(const Snapshot *snapshot)
+{
+    SET(ProcessKey) met = {0};
+    bool has_all = true;
+    for (size_t at = snapshot->segments.count; at-- && has_all;) {
+        const Segment *segment = snapshot->segments.items[at];
+        if (map_add(&met, process_key(&segment->process)) && !segment->is_last)
+            has_all = snapshot_inventory(snapshot, &segment->process, INVENTORY_HEAP);
+    }
+    map_done(&met);
+    return has_all;
+}
+
+void session_await_heaps(Session *session)
+{
+    session->heap_demand.wish = HEAP_AT_ONCE;
+    for (bool has_all = false; !has_all && session_outcome(session).ending == END_NOT_YET;) {
+        clock_sleep_for(10 * NS_PER_MS);
+        Snapshot snapshot = session_snapshot(session);
+        has_all = has_every_heap(&snapshot);
+        snapshot_done(&snapshot);
     }
 }
 
@@ -187,6 +278,8 @@ void session_stop(Session *session)
         supervisor_stop(session->supervisor);
     if (session->aggregator)
         aggregator_finish(session->aggregator);
+    if (session->fingerprinter)
+        fingerprinter_stop(session->fingerprinter);
 }
 
 static bool write_chain(Session *session, Delivery *delivery, Source *first, Source *second,
@@ -237,10 +330,14 @@ bool session_deliver(Session *session, Progress progress, const Delivery **writt
         rest->free(rest);
         snapshot_done(&snapshot);
     } else if (session->plan.order.format) {
+        /* For a small one, a second pass is cheaper than the memory of both at once. */
+        Source *source = range_is_large(session->series)
+                             ? source_judge_watch(session->judge, session->recording)
+                             : session->recording;
         is_whole = has_file =
-            write_chain(session, &session->delivery, NULL, session->recording, progress, error);
+            write_chain(session, &session->delivery, NULL, source, progress, error);
     }
-    *written = has_file ? &session->delivery : NULL;
+    *written = has_file && !session->rolling ? &session->delivery : NULL;
     return is_whole;
 }
 
@@ -271,18 +368,26 @@ void session_free(Session *session)
     if (!session)
         return;
     export_job_finish(&session->job);
+    episode_job_stop(&session->episode_job);
     session_stop(session);
     supervisor_free(session->supervisor);
+    kernel_program_free(session->kernel);
     if (session->aggregator)
         aggregator_free(session->aggregator);
+    namer_free(session->namer);
+    binaries_free(session->binaries);
     if (session->recorder)
         recorder_finish(session->recorder, NULL);
+    rolling_close(session->rolling);
     overflow_free(session->overflow);
     delivery_close(&session->delivery);
     delivery_close(&session->rescue);
     if (session->recording)
         session->recording->free(session->recording);
+    source_judge_free(session->judge);
+    series_free(session->series);
+    episode_search_free(session->episodes);
+    fingerprinter_free(session->fingerprinter);
     sources_free(session->sources);
-    symbols_free(session->symbols);
     free(session);
 }

@@ -1,16 +1,22 @@
 /* The life of a session, which the command line drives: open, start, stop, deliver, free. */
 #pragma once
 
+#include "analysis/findings.h"
+#include "export/heap_lines.h"
 #include "session/chain.h"
 #include "session/delivery.h"
+#include "session/range.h"
 #include "session/report.h"
 #include "session/session.h"
 #include "session/supervisor.h"
 
 typedef struct {
     SessionOptions options;
-    Order order; /* what to write of the whole run at its end */
+    Order order;       /* what to write of the whole run at its end */
+    KeepLimit keep;    /* if set, the order is of a rolling recording, and its path a folder */
+    TimeSpec from, to; /* of a replay */
     bool on_screen;
+    bool history_given;           /* otherwise a replay loads only so much of a long recording */
     bool mode_given, async_given; /* otherwise a replay takes the recording's */
 } SessionPlan;
 
@@ -19,8 +25,10 @@ Session *session_open(const SessionPlan *plan, pid_t pid, bool launched, Error *
 bool session_start(Session *session, Error *error);
 
 /* For the screen, this also loads the recording into the history. */
-Session *session_open_recording(const SessionPlan *plan, const char *path, Progress progress,
-                                Error *error);
+Session *session_open_recording(const SessionPlan *plan, char *const *paths, size_t path_count,
+                                Progress progress, Error *error);
+
+const char *session_output_path(const Session *session); /* NULL when nothing was ordered */
 
 void session_set_notice(Session *session, const char *notice);
 
@@ -28,6 +36,9 @@ void session_set_notice(Session *session, const char *notice);
 int session_ended_fd(const Session *session); /* readable once sampling has ended by itself */
 SupervisorStatus session_outcome(Session *session);
 void session_await_first_look(Session *session); /* a tick, the names and a census, or the end */
+
+/* Then, for a dump: has one census taken of each heap, as fast as it can be, and waits for them. */
+void session_await_heaps(Session *session);
 
 void session_stop(Session *session);
 
@@ -38,5 +49,9 @@ bool session_deliver(Session *session, Progress progress, const Delivery **writt
 /* The recording in which a failed delivery has kept the samples, or NULL. */
 const char *session_rescued_path(const Session *session);
 
-Report session_report(Session *session); /* after session_stop() */
-void session_free(Session *session);     /* accepts NULL */
+RunInventories session_inventories(Session *session); /* the last of each; after session_stop() */
+Report session_report(Session *session);              /* after session_stop() */
+
+/* Of the history, or of the whole recording. Release them with findings_done(). */
+Findings session_findings(Session *session);
+void session_free(Session *session); /* accepts NULL */

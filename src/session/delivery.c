@@ -1,7 +1,9 @@
 #include "session/delivery.h"
 
 #include "cpython/opcodes.h"
+#include "export/heap_lines.h"
 #include "record/recording.h"
+#include "session/fingerprints.h"
 
 static bool open_baseline(Delivery *delivery, Error *error)
 {
@@ -9,9 +11,7 @@ static bool open_baseline(Delivery *delivery, Error *error)
         return error_set(error, "--%s needs a recording to compare with: make one with --binary",
                          delivery->order.format->name);
     Error cause;
-    delivery->baseline_symbols = symbols_new(SYMBOLS_LARGEST_BYTES);
-    delivery->baseline =
-        recording_open(delivery->order.baseline, delivery->baseline_symbols, opcode_name, &cause);
+    delivery->baseline = recording_open(delivery->order.baseline, opcode_name, &cause);
     return delivery->baseline || error_set(error, "cannot use the baseline: %s", cause.text);
 }
 
@@ -26,15 +26,35 @@ bool delivery_open(Delivery *delivery, const Order *order, pid_t pid, Error *err
     return false;
 }
 
+/* A recording, or the newest second of a run, may name files whose text the catalog lacks. */
+static void keep_source_texts(Source *source, Sources *sources)
+{
+    Fingerprinter *fingerprinter = fingerprinter_new(sources, true);
+    for (Segment *segment; (segment = source->next(source));)
+        segment_release(segment); /* the recording's own fingerprints go first */
+    source->rewind(source);
+    for (Segment *segment; (segment = source->next(source)); segment_release(segment))
+        fingerprinter_read(fingerprinter, segment);
+    source->rewind(source);
+    fingerprinter_free(fingerprinter);
+}
+
 bool delivery_write(Delivery *delivery, Source *source, const LensOptions *lens, Sources *sources,
                     Error *error)
 {
     const Order *order = &delivery->order;
+    source->run.with_source = order->with_source && order->format == &FORMAT_BINARY;
+    if (source->run.with_source)
+        keep_source_texts(source, sources);
+    Source *lines = order->heap_lines ? heap_lines_source(source, error) : NULL;
+    if (order->heap_lines && !lines)
+        return false;
     Export export = {
-        .source = source,
-        .lens = *lens,
+        .source = lines ? lines : source,
+        .lens = lines ? (LensOptions){.process = lens->process, .own_code = lens->own_code} : *lens,
         .baseline = delivery->baseline,
-        .read_source = sources_read_for_export,
+        .baseline_name = order->baseline,
+        .read_source = sources_read,
         .read_source_context = sources,
         .uncompressed = order->uncompressed,
         .sort = order->sort,
@@ -42,8 +62,13 @@ bool delivery_write(Delivery *delivery, Source *source, const LensOptions *lens,
         .no_summary = order->no_summary,
     };
     export.lens.own_symbols = true;
+    export.lens.own_leaves = order->format->ranks_leaves;
     bool written = export_run(delivery->output, &export, error);
     delivery->why_empty = export.empty ? export_why_empty(&export) : NULL;
+    if (lines && export.empty)
+        delivery->why_empty = "no page that was newly touched is still held";
+    if (lines)
+        lines->free(lines);
     delivery->damage = source->damage;
     if (delivery->baseline && !delivery->damage.text[0])
         delivery->damage = delivery->baseline->damage;
@@ -55,8 +80,6 @@ void delivery_close(Delivery *delivery)
     output_close(delivery->output);
     if (delivery->baseline)
         delivery->baseline->free(delivery->baseline);
-    if (delivery->baseline_symbols)
-        symbols_free(delivery->baseline_symbols);
     *delivery = (Delivery){0};
 }
 

@@ -8,16 +8,16 @@ typedef struct {
     const Format *format; /* NULL for none */
     const char *path;     /* as output_open() takes it */
     const char *baseline; /* a recording's path, for a format that needs one */
-    bool uncompressed;
+    bool uncompressed, with_source;
     const char *sort;
     long limit;
     bool no_summary;
+    bool heap_lines; /* in place of the samples */
 } Order;
 
 typedef struct {
     Order order;
     Output *output;
-    Symbols *baseline_symbols;
     Source *baseline;
     const char *why_empty; /* after the write; NULL when it has samples */
     Error damage;          /* after the write: what could not be read, or "" */

@@ -26,6 +26,8 @@ void export_job_finish(ExportJob *job)
     if (job->source)
         job->source->free(job->source);
     job->source = NULL;
+    free(job->baseline);
+    job->baseline = NULL;
 }
 
 bool export_job_start(ExportJob *job, const Order *order, const Snapshot *snapshot,
@@ -34,7 +36,9 @@ bool export_job_start(ExportJob *job, const Order *order, const Snapshot *snapsh
     if (job->running)
         return error_set(error, "an export is still running: wait for it to end");
     export_job_finish(job);
-    if (!delivery_open(&job->delivery, order, snapshot->run.pid, error))
+    Order own = *order;
+    own.baseline = job->baseline = order->baseline ? alloc_string(order->baseline) : NULL;
+    if (!delivery_open(&job->delivery, &own, snapshot->run.pid, error))
         return false;
     job->source = snapshot_source(snapshot);
     job->lens = *lens;

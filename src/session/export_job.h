@@ -9,6 +9,7 @@ typedef struct {
     Worker worker;
     atomic_bool running; /* while it is set, the rest belongs to the worker */
     Delivery delivery;
+    char *baseline; /* owned: the order's */
     Source *source;
     LensOptions lens;
     Sources *sources;

@@ -7,12 +7,18 @@ libtachyon_a_SOURCES += \
 	src/session/control.h \
 	src/session/delivery.c \
 	src/session/delivery.h \
+	src/session/episode_job.c \
+	src/session/episode_job.h \
 	src/session/export_job.c \
 	src/session/export_job.h \
-	src/session/member.c \
-	src/session/member.h \
+	src/session/fingerprints.c \
+	src/session/fingerprints.h \
 	src/session/overflow.c \
 	src/session/overflow.h \
+	src/session/range.c \
+	src/session/range.h \
+	src/session/read_ahead.c \
+	src/session/read_ahead.h \
 	src/session/replay.c \
 	src/session/report.c \
 	src/session/report.h \
@@ -20,8 +26,16 @@ libtachyon_a_SOURCES += \
 	src/session/resolve.h \
 	src/session/session.c \
 	src/session/session.h \
+	src/session/source_coding.c \
+	src/session/source_coding.h \
 	src/session/sources.c \
 	src/session/sources.h \
 	src/session/state.h \
 	src/session/supervisor.c \
-	src/session/supervisor.h
+	src/session/supervisor.h \
+	src/session/time_spec.c \
+	src/session/time_spec.h \
+	src/session/tracked_process.c \
+	src/session/tracked_process.h \
+	src/session/tracker.c \
+	src/session/tracker.h

@@ -10,7 +10,6 @@
 
 struct Overflow {
     RunInfo run;
-    Symbols *symbols;
     int fd;
     _Atomic(Recorder *) recorder;
     atomic_bool failed_to_start;
@@ -18,11 +17,11 @@ struct Overflow {
     Source *source;
 };
 
-Overflow *overflow_new(const RunInfo *run, Symbols *symbols)
+Overflow *overflow_new(const RunInfo *run)
 {
     Overflow *overflow = alloc_zeroed(1, sizeof *overflow);
     overflow->run = *run;
-    overflow->symbols = symbols;
+    overflow->run.files = NULL;
     overflow->fd = -1;
     return overflow;
 }
@@ -31,8 +30,8 @@ static void begin(Overflow *overflow)
 {
     overflow->fd = file_temporary(&overflow->failure);
     if (overflow->fd >= 0)
-        overflow->recorder = recorder_start(overflow->fd, NAME, &overflow->run, overflow->symbols,
-                                            true, &overflow->failure);
+        overflow->recorder =
+            recorder_start(overflow->fd, NAME, &overflow->run, true, &overflow->failure);
     overflow->failed_to_start = !overflow->recorder;
 }
 
@@ -57,8 +56,8 @@ bool overflow_finish(Overflow *overflow, Source **source, Error *error)
         whole = recorder_finish(overflow->recorder, &overflow->failure);
         overflow->recorder = NULL;
         lseek(overflow->fd, 0, SEEK_SET);
-        overflow->source = recording_open_fd(overflow->fd, NAME, overflow->symbols, opcode_name,
-                                             whole ? &overflow->failure : NULL);
+        overflow->source =
+            recording_open_fd(overflow->fd, NAME, opcode_name, whole ? &overflow->failure : NULL);
         overflow->fd = -1;
         whole = whole && overflow->source;
     }

@@ -6,7 +6,7 @@
 
 typedef struct Overflow Overflow;
 
-Overflow *overflow_new(const RunInfo *run, Symbols *symbols);  /* borrows `symbols` */
+Overflow *overflow_new(const RunInfo *run);
 void overflow_free(Overflow *overflow);                        /* accepts NULL */
 void overflow_add(Overflow *overflow, const Segment *segment); /* from one thread */
 bool overflow_failed(Overflow *overflow);                      /* any thread may ask */

@@ -15,7 +15,7 @@ void report_add(Report *report, const Segment *segment)
         report->process = segment->process;
         report->start_ns = start_ns;
     }
-    if (segment->process.pid == report->process.pid)
+    if (process_is_same(&segment->process, &report->process))
         report->capture = segment->capture;
     report->end_ns = MAX(report->end_ns, vec_last(&segment->ticks)->time_ns);
     report->sampled_ns += segment->end_ns - segment->start_ns;

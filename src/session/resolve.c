@@ -9,6 +9,7 @@
 #include "target/proc_text.h"
 
 #define PATIENCE_NS (2 * NS_PER_S) /* also the age up to which any process may become Python */
+#define INTERPRETER_START_NS (100 * NS_PER_MS)
 
 static RuntimeStatus examine(pid_t *pid, bool *is_changing, Error *message)
 {
@@ -66,13 +67,16 @@ Resolution resolve_target(pid_t *pid, bool whole_family, Error *message)
             message->text[0] = '\0';
             return RESOLVED;
         }
-        Candidates found = status == RUNTIME_NOT_PYTHON ? candidates_find(*pid) : (Candidates){0};
+        /* One that has loaded Python and starts no interpreter is a wrapper too: Apache is. */
+        int64_t waited_ns = clock_now_ns() - start_ns;
+        bool is_wrapper = status == RUNTIME_NOT_PYTHON ||
+                          (status == RUNTIME_STARTING && waited_ns >= INTERPRETER_START_NS);
+        Candidates found = is_wrapper ? candidates_find(*pid) : (Candidates){0};
         if (found.count) {
             Resolution resolution = choose_descendant(pid, whole_family, &found, message);
             vec_done(&found);
             return resolution;
         }
-        int64_t waited_ns = clock_now_ns() - start_ns;
         if (!is_changing || waited_ns >= PATIENCE_NS)
             return RESOLVED_NOTHING;
         clock_sleep_for(MIN(MAX(waited_ns / 4, 2 * NS_PER_MS), 50 * NS_PER_MS));

@@ -4,66 +4,75 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/text.h"
+#include "session/source_coding.h"
 #include "target/root.h"
 
 #define START_PRECISION_NS (20 * NS_PER_MS) /* the kernel rounds a process's start down */
 
-typedef struct {
-    int fd;
-    uint64_t identity;
-} Root;
+typedef struct MAP_KEY {
+    uint64_t device, inode, mount_namespace;
+} RootKey;
 
 struct Sources {
     pthread_mutex_t lock;
-    VEC(Root) roots;
-    Map root_by_pid; /* an index, for the few whose root is not the first; ROOT_LIMIT for none */
+    FileCatalog *catalog;
+    MAP(RootKey, int) roots; /* their descriptors */
+    MAP(pid_t, size_t)
+    root_by_pid; /* an index, for the few whose root is not the first; ROOT_LIMIT for none */
 };
 
 Sources *sources_new(void)
 {
     Sources *sources = alloc_zeroed(1, sizeof *sources);
     pthread_mutex_init(&sources->lock, NULL);
+    sources->catalog = file_catalog_new();
     return sources;
+}
+
+FileCatalog *sources_catalog(Sources *sources)
+{
+    return sources->catalog;
 }
 
 void sources_free(Sources *sources)
 {
     for (size_t at = 0; at < sources->roots.count; at++)
-        if (sources->roots.items[at].fd >= 0)
-            close(sources->roots.items[at].fd);
-    vec_done(&sources->roots);
+        if (sources->roots.items[at].value >= 0)
+            close(sources->roots.items[at].value);
+    file_catalog_free(sources->catalog);
+    map_done(&sources->roots);
     map_done(&sources->root_by_pid);
     pthread_mutex_destroy(&sources->lock);
     free(sources);
 }
 
 /* One folder has other things mounted beneath it in another namespace. */
-static uint64_t root_identity(const Process *process)
+static RootKey root_key(const Process *process)
 {
     struct stat root = {0};
     struct stat mounts = {0};
     fstatat(process->proc_fd, "root", &root, 0);
     fstatat(process->proc_fd, "ns/mnt", &mounts, 0);
-    return hash_word(hash_word(root.st_dev, root.st_ino), mounts.st_ino);
+    return (RootKey){root.st_dev, root.st_ino, mounts.st_ino};
 }
 
 void sources_note_process(Sources *sources, const Process *process)
 {
-    uint64_t identity = root_identity(process);
+    RootKey key = root_key(process);
     pthread_mutex_lock(&sources->lock);
-    size_t index = 0;
-    while (index < sources->roots.count && sources->roots.items[index].identity != identity)
-        index++;
-    if (index == sources->roots.count && index < ROOT_LIMIT)
-        vec_push(&sources->roots, (Root){root_open(process), identity});
+    if (sources->roots.count < ROOT_LIMIT && map_add(&sources->roots, key))
+        *map_slot(&sources->roots, key) = root_open(process);
+    size_t index = map_find(&sources->roots, key) ? map_number(&sources->roots, key) : ROOT_LIMIT;
     if (index)
-        *map_slot(&sources->root_by_pid, (uint64_t)process->pid) = index;
+        *map_slot(&sources->root_by_pid, process->pid) = index;
     else
-        map_remove(&sources->root_by_pid, (uint64_t)process->pid);
+        map_remove(&sources->root_by_pid, process->pid);
     pthread_mutex_unlock(&sources->lock);
 }
 
@@ -71,13 +80,13 @@ void sources_note_process(Sources *sources, const Process *process)
 static int open_root(Sources *sources, pid_t pid)
 {
     pthread_mutex_lock(&sources->lock);
-    const uint64_t *found = map_find(&sources->root_by_pid, (uint64_t)pid);
+    const size_t *found = map_find(&sources->root_by_pid, pid);
     size_t index = found ? *found : 0;
     int fd = -1;
     if (!sources->roots.count)
         fd = open("/", O_PATH | O_CLOEXEC);
     else if (index < sources->roots.count)
-        fd = fcntl(sources->roots.items[index].fd, F_DUPFD_CLOEXEC, 0);
+        fd = fcntl(sources->roots.items[index].value, F_DUPFD_CLOEXEC, 0);
     pthread_mutex_unlock(&sources->lock);
     return fd;
 }
@@ -128,11 +137,10 @@ static bool read_whole(int fd, size_t size_bytes, Buffer *text)
     return got >= 0;
 }
 
-bool sources_read(Sources *sources, const ProcessInfo *process, const char *file, Buffer *text,
-                  bool *changed, Error *why_not)
+/* Fills in the version's time and fingerprint. */
+static bool read_source(Sources *sources, const ProcessInfo *process, const char *file,
+                        Buffer *text, FileVersion *version, Error *why_not)
 {
-    text->count = 0;
-    *changed = false;
     struct stat status;
     int fd = open_source(sources, process, file, &status, why_not);
     if (fd < 0)
@@ -146,15 +154,57 @@ bool sources_read(Sources *sources, const ProcessInfo *process, const char *file
     else
         error_from_errno(why_not, "cannot read %s", file);
     close(fd);
-    double modified_ns = (double)status.st_mtim.tv_sec * NS_PER_S + (double)status.st_mtim.tv_nsec;
-    *changed = process->started_wall_ns &&
-               modified_ns > (double)process->started_wall_ns + START_PRECISION_NS;
+    int64_t seconds = MIN(MAX(status.st_mtim.tv_sec, 0), INT64_MAX / NS_PER_S - 1);
+    version->modified_wall_ns = seconds * NS_PER_S + status.st_mtim.tv_nsec;
+    version->size_bytes = (uint32_t)text->count;
+    version->crc32 = (uint32_t)crc32_z(0, (const Bytef *)text->items, text->count);
     return was_read;
 }
 
-bool sources_read_for_export(void *sources, const ProcessInfo *process, const char *file,
-                             Buffer *text, Error *why_not)
+static bool is_later(const FileVersion *version, const ProcessInfo *process)
 {
-    bool changed;
-    return sources_read(sources, process, file, text, &changed, why_not);
+    return process->started_wall_ns && version->modified_wall_ns > START_PRECISION_NS &&
+           version->modified_wall_ns - START_PRECISION_NS > process->started_wall_ns;
+}
+
+void sources_fingerprint(Sources *sources, const ProcessInfo *process, const char *file,
+                         bool keep_text)
+{
+    Buffer text = {0};
+    char *path = full_path(process, file);
+    FileVersion version = {.path = path};
+    if (read_source(sources, process, file, &text, &version, NULL)) {
+        pthread_mutex_lock(&sources->lock);
+        version.only_pid = map_find(&sources->root_by_pid, process->pid) ? process->pid : 0;
+        pthread_mutex_unlock(&sources->lock);
+        version.since_wall_ns =
+            is_later(&version, process) ? version.modified_wall_ns : process->started_wall_ns;
+        version.text = keep_text ? buffer_text(&text) : NULL;
+        file_catalog_add(sources->catalog, &version);
+    }
+    free(path);
+    vec_done(&text);
+}
+
+bool sources_read(void *sources, const ProcessInfo *process, const char *file, Buffer *text,
+                  bool *may_differ, Error *why_not)
+{
+    text->count = 0;
+    *may_differ = false;
+    char *path = full_path(process, file);
+    FileVersion sampled;
+    bool is_known = file_catalog_find(sources_catalog(sources), process, path, &sampled);
+    free(path);
+    FileVersion now = {0};
+    if (is_known && sampled.text)
+        buffer_add(text, sampled.text, sampled.size_bytes);
+    else if (!read_source(sources, process, file, text, &now, why_not))
+        return false;
+    else if (is_known && !file_version_is_like(&now, &sampled)) {
+        text->count = 0;
+        return error_set(why_not, "%.200s has changed since it was sampled", text_basename(file));
+    }
+    *may_differ = is_later(is_known ? &sampled : &now, process);
+    source_coding_decode(text);
+    return true;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "record/file_catalog.h"
 #include "target/process.h"
 
 enum {
@@ -18,10 +19,12 @@ void sources_free(Sources *sources);
 /* Keeps the process's root. Until the first call, as in a replay, ours is used. */
 void sources_note_process(Sources *sources, const Process *process);
 
-/* As session_read_source(). */
-bool sources_read(Sources *sources, const ProcessInfo *process, const char *file, Buffer *text,
-                  bool *changed, Error *why_not);
+FileCatalog *sources_catalog(Sources *sources); /* what sources_read() checks files against */
 
-/* The same, as an export's SourceReader. */
-bool sources_read_for_export(void *sources, const ProcessInfo *process, const char *file,
-                             Buffer *text, Error *why_not);
+/* Adds the file, as it is now, to the catalog. */
+void sources_fingerprint(Sources *sources, const ProcessInfo *process, const char *file,
+                         bool keep_text);
+
+/* As session_read_source(), and as an export's SourceReader. */
+bool sources_read(void *sources, const ProcessInfo *process, const char *file, Buffer *text,
+                  bool *may_differ, Error *why_not);

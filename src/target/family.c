@@ -44,12 +44,12 @@ Relatives family_descendants(pid_t ancestor)
 {
     Relatives everyone = family_everyone();
     Relatives descendants = {0};
-    Map family = {0};
-    map_slot(&family, (uint64_t)ancestor);
+    SET(pid_t) family = {0};
+    map_add(&family, ancestor);
     for (size_t at = 0; at < everyone.count; at++) {
         const Relative *relative = &everyone.items[at];
-        if (map_find(&family, (uint64_t)relative->stat.parent)) {
-            map_slot(&family, (uint64_t)relative->pid);
+        if (map_find(&family, relative->stat.parent)) {
+            map_add(&family, relative->pid);
             vec_push(&descendants, *relative);
         }
     }

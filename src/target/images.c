@@ -17,8 +17,8 @@ enum { COMPARED_BYTES = 1024 }; /* the headers and, nearly always, the build id 
 
 static void add_mapping(Images *images, const Mapping *mapping)
 {
-    uint64_t key = hash_word(mapping->device, mapping->inode);
-    bool continues = images->count && vec_last(images)->file_key == key;
+    FileKey key = {mapping->device, mapping->inode};
+    bool continues = images->count && file_key_equals(vec_last(images)->file_key, key);
     /* A small file's later segments may map its first page again. */
     if (mapping->offset == 0 && !(continues && !vec_last(images)->has_data)) {
         char *path = alloc_format("%.*s", (int)mapping->path.left, mapping->path.at);
@@ -120,7 +120,7 @@ static int open_by_name(const Process *process, const Image *image)
     return -1;
 }
 
-static int open_file(const Process *process, const Image *image)
+int image_open_file(const Process *process, const Image *image)
 {
     int fd = image->is_program ? openat(process->proc_fd, "exe", O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
@@ -139,7 +139,7 @@ static int open_file(const Process *process, const Image *image)
 static Address find_in_file(const Process *process, const Image *image, const LoadedElf *elf,
                             uint64_t (*find)(int fd, const char *name), const char *name)
 {
-    int fd = open_file(process, image);
+    int fd = image_open_file(process, image);
     if (fd < 0)
         return 0;
     uint64_t address = find(fd, name);

@@ -7,9 +7,20 @@
 #include "target/elf_loaded.h"
 #include "target/process.h"
 
+typedef struct MAP_KEY {
+    uint64_t device, inode;
+} FileKey;
+
+typedef SET(FileKey) FileKeys;
+
+static inline bool file_key_equals(FileKey left, FileKey right)
+{
+    return left.device == right.device && left.inode == right.inode;
+}
+
 typedef struct {
     Address start, end; /* of the mapping that holds its header */
-    uint64_t file_key;  /* the same for one file in every process */
+    FileKey file_key;   /* the same for one file in every process */
     char *path;         /* owned; as /proc shows it */
     bool is_program;
     bool has_code, has_data;
@@ -30,6 +41,9 @@ struct KnownImages {
 };
 
 void images_remember(const Process *process, Images *images); /* takes them, unless it has some */
+
+/* The file that the image was loaded from, or one of the same build; -1 when there is none. */
+int image_open_file(const Process *process, const Image *image);
 
 /* These two read the image's file. They give an address in the process, or 0. */
 Address image_section(const Process *process, const Image *image, const LoadedElf *elf,

@@ -18,7 +18,7 @@ static size_t read_batch(Memory *memory, Range *ranges, size_t count)
     } while (++used < count && used < BATCH_RANGES);
 
     ssize_t got = process_vm_readv(memory->pid, local, used, remote, used, 0);
-    if (got < 0 && (errno == ESRCH || errno == EPERM)) {
+    if (got < 0 && (errno == ESRCH || errno == EPERM || errno == ENOSYS)) {
         memory->fatal_errno = errno;
         for (size_t at = 0; at < count; at++)
             ranges[at].ok = false;

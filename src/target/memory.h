@@ -27,7 +27,7 @@ struct Memory {
      * alone. Returns whether all were read. */
     bool (*read)(Memory *memory, Range *ranges, size_t count);
     pid_t pid;
-    int fatal_errno; /* ESRCH or EPERM once no read can succeed; a bad address leaves it 0 */
+    int fatal_errno; /* ESRCH, EPERM or ENOSYS once no read can succeed; 0 after a bad address */
 };
 
 Memory memory_of_process(pid_t pid);

@@ -45,9 +45,31 @@ static void mark_used(Span *span, Address address, size_t size_bytes)
     span->idle = 0;
 }
 
-static Span *find(Prefetch *prefetch, Address address, size_t size_bytes)
+/* Extras are asked for in about their order. */
+static Span *find_first_copy(Prefetch *prefetch, Address address, size_t size_bytes)
 {
     Span *span = find_planned(prefetch, address);
+    if (span && span->ok && covers(span, address, size_bytes))
+        return span;
+    for (size_t step = 0, count = prefetch->extras.count; step < count; step++) {
+        size_t at = (prefetch->last_extra + step) % count;
+        if (covers(&prefetch->extras.items[at], address, size_bytes)) {
+            prefetch->last_extra = at;
+            prefetch->used_extras = true;
+            return &prefetch->extras.items[at];
+        }
+    }
+    return NULL;
+}
+
+bool prefetch_copied_first(Prefetch *prefetch, Address address, size_t size_bytes)
+{
+    return find_first_copy(prefetch, address, size_bytes) != NULL;
+}
+
+static Span *find(Prefetch *prefetch, Address address, size_t size_bytes)
+{
+    Span *span = find_first_copy(prefetch, address, size_bytes);
     size_t at = prefetch->late.count;
     size_t oldest = at > RECENT_LATE_SPANS ? at - RECENT_LATE_SPANS : 0;
     while (!span || !span->ok || !covers(span, address, size_bytes)) {
@@ -122,6 +144,7 @@ void prefetch_init(Prefetch *prefetch, Memory *target)
 void prefetch_done(Prefetch *prefetch)
 {
     vec_done(&prefetch->late);
+    vec_done(&prefetch->extras);
     vec_done(&prefetch->bytes);
     vec_done(&prefetch->ranges);
 }
@@ -139,13 +162,13 @@ static void request(Prefetch *prefetch, const Span *span, int copy)
                                         span->end - span->start, false});
 }
 
-void prefetch_begin(Prefetch *prefetch, Plan *plan, bool twice, Address guard)
+static void prepare(Prefetch *prefetch, Plan *plan, bool twice, Address guard)
 {
     prefetch_end(prefetch);
     prefetch->plan = plan;
     prefetch->twice = twice;
     prefetch->guard = guard;
-    prefetch->missed_frames = false;
+    prefetch->missed_frames = prefetch->used_extras = false;
     prefetch->bytes.count = prefetch->ranges.count = 0;
 
     vec_reserve(&plan->spans, 1);
@@ -166,12 +189,38 @@ void prefetch_begin(Prefetch *prefetch, Plan *plan, bool twice, Address guard)
         for (const Span *span = spans; span < end; span++)
             if (span->paired == (pass > 0))
                 request(prefetch, span, pass == 2);
-    read_ranges(prefetch);
+}
+
+void prefetch_prepare(Prefetch *prefetch, Plan *plan)
+{
+    prepare(prefetch, plan, false, 0);
+}
+
+void prefetch_take_ranges(Prefetch *prefetch)
+{
+    Span *spans = prefetch->plan->spans.items;
     const Range *result = prefetch->ranges.items;
     for (int pass = 0; pass < 3; pass++)
-        for (Span *span = spans; span < end; span++)
+        for (Span *span = spans; span < spans + prefetch->plan->spans.count; span++)
             if (span->paired == (pass > 0))
                 span->ok = result++->ok && (pass < 2 || span->ok);
+}
+
+void prefetch_begin(Prefetch *prefetch, Plan *plan, bool twice, Address guard)
+{
+    prepare(prefetch, plan, twice, guard);
+    read_ranges(prefetch);
+    prefetch_take_ranges(prefetch);
+}
+
+void prefetch_add_extra(Prefetch *prefetch, Address address, const void *bytes, size_t size_bytes)
+{
+    Span span = new_span(address, address + size_bytes);
+    span.ok = true;
+    place(prefetch, &span, 0);
+    vec_reserve(&prefetch->bytes, prefetch->bytes.count);
+    memcpy(bytes_of(prefetch, &span, 0, address), bytes, size_bytes);
+    vec_push(&prefetch->extras, span);
 }
 
 /* Neighbours of a frame are often frames too, so a miss reads whole pages. */
@@ -215,14 +264,14 @@ const void *prefetch_view(Prefetch *prefetch, Address address, size_t size_bytes
     return span ? bytes_of(prefetch, span, 0, address) : NULL;
 }
 
-Glimpse prefetch_glimpse(Prefetch *prefetch, Address address, size_t size_bytes)
+PlannedBytes prefetch_planned_bytes(Prefetch *prefetch, Address address, size_t size_bytes)
 {
     Span *span = find_planned(prefetch, address);
     if (!span || !span->ok || !span->holds_frames || !covers(span, address, size_bytes))
-        return (Glimpse){0};
+        return (PlannedBytes){0};
     mark_used(span, address, size_bytes);
-    return (Glimpse){span->used_start, span->used_end - span->used_start,
-                     bytes_of(prefetch, span, 0, span->used_start)};
+    return (PlannedBytes){span->used_start, span->used_end - span->used_start,
+                          bytes_of(prefetch, span, 0, span->used_start)};
 }
 
 long prefetch_pair(Prefetch *prefetch, Address address, size_t size_bytes, const void *copies[2])
@@ -295,6 +344,10 @@ void prefetch_end(Prefetch *prefetch)
             plan->spans.items[kept - 1] = *span;
     }
     plan->spans.count = kept;
+    for (size_t at = 0; at < prefetch->extras.count; at++)
+        if (prefetch->extras.items[at].used_end)
+            vec_push(&prefetch->late, prefetch->extras.items[at]);
+    prefetch->extras.count = 0;
     if (prefetch->late.count == 0)
         return;
     for (size_t at = 0; at < prefetch->late.count; at++) {

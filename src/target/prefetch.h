@@ -27,12 +27,14 @@ typedef struct {
     Memory memory;  /* reads through this round */
     Memory *target; /* borrowed */
     Plan *plan;
-    VEC(Span) late; /* what this round read beyond the plan */
-    size_t last_hit;
+    VEC(Span) late;   /* what this round used beyond the plan */
+    VEC(Span) extras; /* see prefetch_add_extra() */
+    size_t last_hit, last_extra;
     Buffer bytes;
     VEC(Range) ranges;
     bool twice;
     bool missed_frames; /* a view was not in the plan */
+    bool used_extras;
     /* When `guard` is set, every system call ends by reading the 32 bits there. */
     Address guard;
     int32_t guard_value; /* -1 when it could not be read */
@@ -45,6 +47,18 @@ void prefetch_done(Prefetch *prefetch);
  * copied a second time in the same system call. */
 void prefetch_begin(Prefetch *prefetch, Plan *plan, bool twice, Address guard);
 
+/* As prefetch_begin() with one copy and no guard, for a caller that fetches the plan itself: fill
+ * `ranges`, then call prefetch_take_ranges(). That may also follow prefetch_begin(), before any
+ * other read, to replace what it fetched. */
+void prefetch_prepare(Prefetch *prefetch, Plan *plan);
+void prefetch_take_ranges(Prefetch *prefetch);
+
+/* Frame bytes that were copied together with the plan. If they are used, they join it. */
+void prefetch_add_extra(Prefetch *prefetch, Address address, const void *bytes, size_t size_bytes);
+
+/* Whether a view of these bytes is of the first copy, with its extras, rather than a later read. */
+bool prefetch_copied_first(Prefetch *prefetch, Address address, size_t size_bytes);
+
 /* Revises the plan by what the round has used. */
 void prefetch_end(Prefetch *prefetch);
 
@@ -55,11 +69,11 @@ typedef struct {
     Address start;
     size_t size_bytes;
     const char *bytes;
-} Glimpse;
+} PlannedBytes;
 
 /* A stretch that was fetched with the plan and holds these frame bytes; empty when none does. It
  * never reads the target. Valid until the next read. */
-Glimpse prefetch_glimpse(Prefetch *prefetch, Address address, size_t size_bytes);
+PlannedBytes prefetch_planned_bytes(Prefetch *prefetch, Address address, size_t size_bytes);
 
 /* Both copies of bytes that hold frames. `copies[1]` is NULL when they were not copied twice. In a
  * round without `twice` the two are the same. Returns a number that is equal for bytes that were

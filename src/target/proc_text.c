@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 enum { READ_BYTES = 4096, KERNEL_THREAD_FLAG = 0x200000 };
@@ -14,6 +15,8 @@ enum { READ_BYTES = 4096, KERNEL_THREAD_FLAG = 0x200000 };
 enum {
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
     STAT_START_TIME = 22,
     STAT_EXIT_SIGNAL = 38,
 };
@@ -50,6 +53,25 @@ bool proc_read_of(pid_t pid, const char *name, Buffer *text)
     char path[96];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     return proc_read(AT_FDCWD, path, text);
+}
+
+uint64_t proc_number_after(Buffer *text, const char *label)
+{
+    const char *found = strstr(buffer_text(text), label);
+    long long number = found ? strtoll(found + strlen(label), NULL, 10) : 0;
+    return number > 0 ? (uint64_t)number : 0;
+}
+
+size_t proc_split_words(char **line, char **words, size_t limit)
+{
+    size_t count = 0;
+    while (count < limit && *(*line += strspn(*line, " "))) {
+        words[count++] = *line;
+        *line += strcspn(*line, " ");
+        if (**line)
+            *(*line)++ = '\0';
+    }
+    return count;
 }
 
 /* Takes the text before the separator, and the separator. */
@@ -121,6 +143,7 @@ bool proc_parse_stat(Cursor text, ProcStat *stat)
     }
     stat->parent = as_pid(fields[STAT_PARENT]);
     stat->is_kernel = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG;
+    stat->page_faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
     stat->start_ticks = as_ticks(fields[STAT_START_TIME]);
     return !text.failed;
 }
@@ -193,6 +216,7 @@ static bool parse_mapping(Cursor line, Mapping *mapping)
         return false;
     mapping->writable = permissions[2] == 'w';
     mapping->executable = permissions[3] == 'x';
+    mapping->shared = permissions[4] == 's';
     skip_blanks(&line);
     mapping->path = line;
     return true;
@@ -215,22 +239,21 @@ pid_t proc_parse_last_pid(Cursor text)
 
 void proc_parse_command(Cursor text, char *command, size_t size_bytes)
 {
-    text.left = MIN(text.left, size_bytes + 4); /* enough to decode the last character that fits */
-    Buffer clean = {0};
-    while (text.left) {
+    Buffer masked = {0};
+    Buffer arguments[2] = {0}; /* this one and the one before, by turns */
+    for (size_t at = 0; text.left && masked.count < size_bytes; at ^= 1) {
         Cursor argument = take_until(&text, '\0');
-        text_add_clean(&clean, (const char *)argument.at, argument.left);
-        buffer_add_text(&clean, " ");
+        arguments[at].count = 0;
+        text_add_clean(&arguments[at], (const char *)argument.at, argument.left);
+        secret_add_masked_argument(&masked, buffer_text(&arguments[at ^ 1]),
+                                   buffer_text(&arguments[at]));
+        buffer_add_text(&masked, " ");
     }
     /* A program that sets its title pads it with NULs or spaces. */
-    while (clean.count && *vec_last(&clean) == ' ')
-        clean.count--;
-    if (clean.count >= size_bytes) {
-        const char *bytes = buffer_text(&clean);
-        clean.count = size_bytes - 1;
-        while (clean.count && (bytes[clean.count] & 0xC0) == 0x80)
-            clean.count--;
-    }
-    snprintf(command, size_bytes, "%s", buffer_text(&clean));
-    vec_done(&clean);
+    while (masked.count && *vec_last(&masked) == ' ')
+        masked.count--;
+    text_copy_clean(command, size_bytes, buffer_text(&masked));
+    vec_done(&arguments[0]);
+    vec_done(&arguments[1]);
+    vec_done(&masked);
 }

@@ -16,12 +16,19 @@ bool proc_check(Error *error);
 bool proc_read(int folder_fd, const char *name, Buffer *text);
 bool proc_read_of(pid_t pid, const char *name, Buffer *text);
 
+/* The number after the first `label`; 0 when there is none, as in "max" and "-1". */
+uint64_t proc_number_after(Buffer *text, const char *label);
+
+/* Cuts up to `limit` blank-separated words off a terminated line, and returns how many. */
+size_t proc_split_words(char **line, char **words, size_t limit);
+
 typedef struct { /* /proc/PID/stat */
     char state;
     pid_t parent;
     bool is_thread; /* and not its process's first */
     bool is_kernel;
     int64_t start_ticks; /* since boot: with the PID, it names a process for good */
+    uint64_t page_faults;
 } ProcStat;
 
 bool proc_parse_stat(Cursor text, ProcStat *stat);
@@ -43,7 +50,7 @@ bool proc_parse_status(Cursor text, ProcStatus *status);
 typedef struct { /* a line of /proc/PID/maps */
     Address start, end;
     uint64_t offset, device, inode;
-    bool writable, executable;
+    bool writable, executable, shared;
     Cursor path; /* points into the text */
 } Mapping;
 
@@ -53,5 +60,5 @@ bool proc_next_mapping(Cursor *text, Mapping *mapping);
 /* The PID most recently given out, from /proc/loadavg; 0 when it does not say. */
 pid_t proc_parse_last_pid(Cursor text);
 
-/* /proc/PID/cmdline as clean text, its arguments joined by spaces and cut to fit. */
+/* /proc/PID/cmdline as clean text, its secrets masked, joined by spaces and cut to fit. */
 void proc_parse_command(Cursor text, char *command, size_t size_bytes);

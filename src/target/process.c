@@ -6,21 +6,26 @@
 #include <linux/kcmp.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "target/access.h"
 #include "target/images.h"
 #include "target/proc_text.h"
 #include "target/root.h"
 
+typedef MAP(pid_t, pid_t) TidMap;
+
 /* Without it, mapping each of N threads would read N files. */
 struct TidCache {
     pthread_mutex_t lock;
-    Map ours_by_own, own_by_ours;
+    TidMap ours_by_own, own_by_ours;
 };
 
 static bool read_status(int folder_fd, const char *name, ProcStatus *status)
@@ -103,6 +108,13 @@ static bool open_image(Process *process, const ProcStatus *status, Error *error)
                   process->pid);
         return fail_with(ESRCH);
     }
+    if (memory.fatal_errno == ENOSYS) {
+        error_set(error,
+                  "cannot read process %d: there is no process_vm_readv here; allow it in the "
+                  "sandbox's seccomp profile, or use a kernel with CONFIG_CROSS_MEMORY_ATTACH",
+                  process->pid);
+        return fail_with(EPERM);
+    }
     if (!denied && memory.fatal_errno != EPERM)
         return true;
     AccessFacts facts = access_gather(status);
@@ -122,6 +134,7 @@ bool process_open(Process *process, pid_t pid, Error *error)
     }
     process->images = alloc_zeroed(1, sizeof *process->images);
     process->in_pid_namespace = status.in_pid_namespace;
+    process->own_pid = status.in_pid_namespace ? status.own_id : process->pid;
     if (process->in_pid_namespace) {
         process->tids = alloc_zeroed(1, sizeof *process->tids);
         pthread_mutex_init(&process->tids->lock, NULL);
@@ -168,13 +181,13 @@ static void refresh_tids(const Process *process, TidCache *cache)
     DIR *threads = fd < 0 ? NULL : fdopendir(fd);
     if (!threads)
         return;
-    Map before = cache->own_by_ours;
-    cache->own_by_ours = (Map){0};
+    TidMap before = cache->own_by_ours;
+    cache->own_by_ours = (TidMap){0};
     map_clear(&cache->ours_by_own);
     for (const struct dirent *entry; (entry = readdir(threads));) {
-        uint64_t tid = strtoul(entry->d_name, NULL, 10);
-        const uint64_t *known = map_find(&before, tid);
-        uint64_t own = known ? *known : tid ? (uint64_t)read_own_tid(process, (pid_t)tid) : 0;
+        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        const pid_t *known = map_find(&before, tid);
+        pid_t own = known ? *known : tid ? read_own_tid(process, tid) : 0;
         if (own) {
             *map_slot(&cache->own_by_ours, tid) = own;
             *map_slot(&cache->ours_by_own, own) = tid;
@@ -184,20 +197,37 @@ static void refresh_tids(const Process *process, TidCache *cache)
     closedir(threads);
 }
 
+bool process_pid_namespace(const Process *process, PidNamespace *pid_namespace)
+{
+    struct stat status;
+    if (fstatat(process->proc_fd, "ns/pid", &status, 0) != 0)
+        return false;
+    *pid_namespace =
+        (PidNamespace){(uint64_t)major(status.st_dev) << 20 | minor(status.st_dev), status.st_ino};
+    return true;
+}
+
+bool process_has_thread(const Process *process, pid_t tid)
+{
+    char name[32];
+    snprintf(name, sizeof name, "task/%d", tid);
+    return faccessat(process->proc_fd, name, F_OK, 0) == 0 || (errno != ENOENT && errno != ESRCH);
+}
+
 pid_t process_map_tid(const Process *process, pid_t own_tid)
 {
     TidCache *cache = process->tids;
     if (!cache)
-        return own_tid;
+        return process_has_thread(process, own_tid) ? own_tid : 0;
     pthread_mutex_lock(&cache->lock);
-    const uint64_t *found = map_find(&cache->ours_by_own, (uint64_t)own_tid);
-    if (!found || read_own_tid(process, (pid_t)*found) != own_tid) {
+    const pid_t *found = map_find(&cache->ours_by_own, own_tid);
+    if (!found || read_own_tid(process, *found) != own_tid) {
         if (found) /* the id was reused */
             map_remove(&cache->own_by_ours, *found);
         refresh_tids(process, cache);
-        found = map_find(&cache->ours_by_own, (uint64_t)own_tid);
+        found = map_find(&cache->ours_by_own, own_tid);
     }
-    pid_t tid = found ? (pid_t)*found : 0;
+    pid_t tid = found ? *found : 0;
     pthread_mutex_unlock(&cache->lock);
     return tid;
 }
@@ -210,7 +240,8 @@ void process_describe(const Process *process, ProcessInfo *info)
     if (proc_read(process->proc_fd, "stat", &text) &&
         proc_parse_stat(cursor_over(text.items, text.count), &stat)) {
         info->parent_pid = stat.parent;
-        info->started_wall_ns = (clock_wall_ns() - proc_age_ns(&stat)) / NS_PER_US * NS_PER_US;
+        /* Coarser than the noise of reading two clocks, so that it is part of a ProcessKey. */
+        info->started_wall_ns = (clock_wall_ns() - proc_age_ns(&stat)) / NS_PER_MS * NS_PER_MS;
     }
     if (proc_read(process->proc_fd, "cmdline", &text))
         proc_parse_command(cursor_over(text.items, text.count), info->command,
@@ -221,6 +252,5 @@ void process_describe(const Process *process, ProcessInfo *info)
     ssize_t length = readlinkat(process->proc_fd, "cwd", path, sizeof path - 1);
     path[MAX(length, 0)] = '\0';
     const char *directory = root_own_path(process, path);
-    proc_parse_command(cursor_over(directory, strlen(directory)), info->directory,
-                       sizeof info->directory);
+    text_copy_clean(info->directory, sizeof info->directory, directory);
 }

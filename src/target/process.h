@@ -15,6 +15,7 @@ typedef struct KnownImages KnownImages;
 
 typedef struct {
     pid_t pid;
+    pid_t own_pid;         /* in its own PID namespace */
     int proc_fd;           /* /proc/PID */
     int image_fd;          /* /proc/PID/maps, which stays tied to the image that it was opened on */
     bool in_pid_namespace; /* its thread ids differ from ours */
@@ -30,6 +31,13 @@ void process_close(Process *process);
 
 /* False after an exit or an exec. One system call. */
 bool process_is_current(const Process *process);
+
+typedef struct {
+    uint64_t device, inode; /* as the kernel numbers them inside */
+} PidNamespace;
+
+bool process_pid_namespace(const Process *process, PidNamespace *pid_namespace);
+bool process_has_thread(const Process *process, pid_t tid);
 
 /* Our id for the thread that the process itself knows as `own_tid`; 0 when there is none. */
 pid_t process_map_tid(const Process *process, pid_t own_tid);

@@ -1,8 +1,10 @@
 #include "target/ptrace_stop.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <sched.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -50,6 +52,13 @@ bool stopper_stop(Stopper *stopper, pid_t tid)
         else
             clock_sleep_for(SPIN_NS);
     }
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes them */
+bool stopper_read_registers(const Stopper *stopper, uint64_t words[MOST_REGISTER_WORDS])
+{
+    struct iovec into = {words, MOST_REGISTER_WORDS * sizeof *words};
+    return ptrace(PTRACE_GETREGSET, stopper->traced, (long)NT_PRSTATUS, &into) == 0;
 }
 
 void stopper_release(Stopper *stopper)

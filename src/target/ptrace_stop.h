@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Zero one before its first use, and set `pid`. */
@@ -17,6 +18,10 @@ typedef struct {
 /* False when the thread cannot be traced or did not stop within a second. Either way,
  * call stopper_release(). */
 bool stopper_stop(Stopper *stopper, pid_t tid);
+
+/* Of the stopped thread, as the kernel's NT_PRSTATUS has them. */
+enum { MOST_REGISTER_WORDS = 34 };
+bool stopper_read_registers(const Stopper *stopper, uint64_t words[MOST_REGISTER_WORDS]);
 
 /* A thread that has yet to stop (it is in an uninterruptible sleep) cannot be released, so call
  * this again at every tick. */

@@ -34,6 +34,17 @@ int root_open_file(int root_fd, const char *path, struct stat *file)
     return fd;
 }
 
+DIR *root_open_folder(int root_fd, const char *path)
+{
+    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (fd >= 0 && !folder)
+        close(fd);
+    return folder;
+}
+
 const char *root_own_path(const Process *process, const char *shown_path)
 {
     char root[PATH_MAX];

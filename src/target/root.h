@@ -1,6 +1,7 @@
 /* Files as a process sees them. No path and no symbolic link leads outside its root. */
 #pragma once
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "target/process.h"
@@ -10,6 +11,8 @@ int root_open(const Process *process);
 
 /* Opens a regular file for reading. Anything else is never opened, and fails with EINVAL. */
 int root_open_file(int root_fd, const char *path, struct stat *file);
+
+DIR *root_open_folder(int root_fd, const char *path); /* NULL on failure */
 
 /* /proc shows a chrooted process's paths from our root. This is the part that it would use. */
 const char *root_own_path(const Process *process, const char *shown_path);

@@ -36,9 +36,9 @@ for _ in range(int(sys.argv[1])):
 """
 
 IDLE_WORKERS = """
-import os, time
+import os, sys, time
 master = os.getpid()
-for _ in range(32):
+for _ in range(int(sys.argv[1])):
     if not os.fork():
         while os.getppid() == master:
             time.sleep(0.25)
@@ -72,7 +72,7 @@ def program(text):
 @contextmanager
 def live_view(*arguments):
     with Terminal([PROGRAM, *arguments]) as terminal:
-        terminal.wait_for("<module>")
+        terminal.wait_for(r"\d+/\d+ Hz")
         yield terminal.pid
         terminal.quit()
 
@@ -115,19 +115,25 @@ def bench_new_child():
     report("the latest of 20 forks", max(late_ms), "ms", at_most=100, beside=beside)
 
 
+def cpu_percent(pid):
+    """Of one core, once it has settled."""
+    time.sleep(3)
+    before_s, start_s = cpu_s(pid), time.perf_counter()
+    time.sleep(5)
+    return 100 * (cpu_s(pid) - before_s) / (time.perf_counter() - start_s)
+
+
 def bench_idle_workers():
     """Following a pool of workers in the live view"""
     stats = Path("stats.json").resolve()
-    with target(program(IDLE_WORKERS)) as master:
-        with live_view("--subprocesses", "--stats", stats, master.pid) as pid:
-            time.sleep(2)
-            before_s, start_s = cpu_s(pid), time.perf_counter()
-            time.sleep(5)
-            share = (cpu_s(pid) - before_s) / (time.perf_counter() - start_s)
-    figures = json.loads(stats.read_text())
-    assert figures["processes"] == 33
-    report("32 mostly idle workers, of one core", 100 * share, "%", at_most=10)
-    report("rate for each, of 200 Hz", figures["rate_hz"], "Hz")
+    for workers, goal in (32, 10), (200, 15):
+        with target(program(IDLE_WORKERS), workers) as master:
+            with live_view("--subprocesses", "--stats", stats, master.pid) as pid:
+                percent = cpu_percent(pid)
+        figures = json.loads(stats.read_text())
+        assert figures["processes"] == workers + 1
+        report(f"{workers} mostly idle workers, of one core", percent, "%", at_most=goal)
+        report("rate for each, of 200 Hz", figures["rate_hz"], "Hz")
 
 
 def bench_children_come_and_go():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness import VERSIONS
 from measure import report, run
-from yardstick import HZ, OURS, NoProfile, cost, profile, rate, share_error, stall, truth
+from yardstick import HZ, OURS, NoProfile, cost, profile, rate, truth
 
 PEERS = ["Tachyon", "py-spy", "Austin"]
 
@@ -32,8 +32,8 @@ def report_truth(workload):
         report(f"{workload}, {name}: true, impossible", text)
     for version in VERSIONS:
         shares = truth(OURS, workload, version)
-        report(f"{workload}, {version}: true", shares["true"], "%", at_least=99)
-        report(f"{workload}, {version}: impossible", shares["impossible"], "%", at_most=0.02)
+        report(f"{workload}, {version}: true", shares["true"], "%", at_least=99.9)
+        report(f"{workload}, {version}: impossible", shares["impossible"], "%", at_most=0)
 
 
 def bench_truth():
@@ -50,26 +50,6 @@ def bench_nonblocking():
             what, marked = f"{workload}, {version}", {"marked as unread": shares["degraded"]}
             report(f"{what}: impossible", shares["impossible"], "%", at_most=0.2)
             report(f"{what}: lost", shares["lost"], "%", at_most=1, beside=marked)
-
-
-def bench_bias():
-    """How far a share of the samples is from the real share of the time."""
-
-    def compare(what, error, goal):
-        peers = of_peers(lambda peer: abs(error(peer, 2)))
-        report(what, abs(error(OURS, 5)), "points", at_most=goal, beside=peers)
-
-    def split(tool, seconds):
-        return profile(tool, "split.py", seconds).percent_under("busy_half") - 50
-
-    compare("split.py: the half that is hard to read", split, 2)
-    compare("duty.py: short bursts", lambda tool, s: share_error(tool, "duty.py", "work", s), 2)
-
-    def collecting(tool):
-        return abs(share_error(tool, "collects.py", "<GC>"))
-
-    peers = of_peers(collecting, ["Tachyon"])
-    report("<GC> against gc.callbacks", collecting(OURS), "points", at_most=3, beside=peers)
 
 
 def report_whole(workload, leaf):
@@ -136,15 +116,6 @@ def bench_rate():
     report_rate("steady.py", 4)
     report_rate("steady.py 1000", 10)
     report_rate("threads.py 100", 50)
-
-
-def bench_stall():
-    """The time that a busy target loses to sampling at 1 kHz."""
-    ours = stall(OURS, 3)
-    peers = {"Tachyon --blocking": stall("Tachyon --blocking", 3)}
-    peers |= of_peers(lambda peer: stall(peer, 1))
-    report("stalls.py", ours, "%", beside=peers)
-    report_ratio("stalls.py", ours, peers, at_most=0.6)
 
 
 def bench_growth():

@@ -1,11 +1,11 @@
-"""The pages, and the timeline formats' memory under many threads and tasks."""
+"""The pages, and the formats' memory under many threads, tasks and functions."""
 
 import random
 import time
 from pathlib import Path
 
 from browser import chromium
-from composer import BUSY, Composer, Frame, Run
+from composer import BUSY, Composer, Frame, Run, endless_code, passing_threads
 from measure import ours, report
 
 STACKS = 50_000
@@ -78,3 +78,21 @@ def bench_many_tasks():
         report(f"{flag}: time", whole.wall_s, "s", beside={"a tenth of them": tenth.wall_s})
         beside = {"a tenth of them": tenth.peak_mb}
         report(f"{flag}: memory", whole.peak_mb, "MB", at_most=50, beside=beside)
+
+
+def bench_many_threads():
+    """Timelines of 200,000 short threads"""
+    few, many = passing_threads("few.ttop", 20_000), passing_threads("many.ttop", 200_000)
+    for flag in ("--gecko", "--perfetto"):
+        tenth, whole = (ours("replay", flag, "-o", "/dev/null", path) for path in (few, many))
+        beside = {"a tenth of them": tenth.peak_mb}
+        report(f"{flag}: memory", whole.peak_mb, "MB", at_most=tenth.peak_mb + 2, beside=beside)
+
+
+def bench_endless_code():
+    """Exports of 200,000 functions with long names, each of which ran once"""
+    half, whole = (endless_code(f"{count}.ttop", count, 1000, 800) for count in (100, 200))
+    for flag in ("--gecko", "--perfetto", "--pprof", "--collapsed", "--pstats"):
+        less, more = (ours("replay", flag, "-o", "/dev/null", path) for path in (half, whole))
+        beside = {"half of them": less.peak_mb}
+        report(f"{flag}: memory", more.peak_mb, "MB", at_most=1.25 * less.peak_mb, beside=beside)

@@ -71,6 +71,20 @@ def bench_screen_stacks():
                 report(f"CPU of {TABS[key]}", screen_cpu_percent(terminal, 3), "%", at_most=2)
 
 
+def bench_screen_own_code():
+    """The list of own code, with 50,000 distinct stacks"""
+    with target("many_stacks.py", 50_000) as program:
+        start = time.perf_counter()
+        with Pseudoterminal(PROGRAM, "-r", "10k", program.pid) as terminal:
+            terminal.wait_for("YOUR CODE")
+            report("the first picture", time.perf_counter() - start, "s", at_most=1)
+            time.sleep(5)
+            terminal.type("<" * 5)
+            report_keys(terminal, "own code, idle time, flat", "uuzzii2uu1")
+            time.sleep(1)
+            report("CPU of the list", screen_cpu_percent(terminal, 3), "%", at_most=2)
+
+
 def bench_screen_tasks():
     """The screen, with 10,000 tasks sampled at 1 kHz"""
     with target("tasks.py", 10_000) as program:

@@ -58,11 +58,11 @@ def load(port, count):
 
 
 @contextmanager
-def live_view(pid):
+def live_view(pid, *options):
     """Yields a way to have it at work for a moment. It is stopped otherwise, so that its moments can
     be too short for the machine's speed to drift."""
-    with Pseudoterminal(PROGRAM, pid) as terminal:
-        terminal.wait_for("run_forever")
+    with Pseudoterminal(PROGRAM, *options, pid) as terminal:
+        terminal.wait_for("json_server.py")
 
         @contextmanager
         def at_work():
@@ -106,6 +106,9 @@ def compare(what, at_work, port, runs, requests, goal=None):
     beside["p99"] = f"{tail_ms(under):.2f} ms against {tail_ms(alone):.2f} ms"
     beside["alone"] = f"{requests / statistics.median(run.seconds for run in alone):,.0f} a second"
     report(f"{what}: throughput lost", loss, "%", at_most=goal, beside=beside)
+    if goal:
+        longer = 100 * tail_ms(under) / tail_ms(alone) - 100
+        report(f"{what}: 99th percentile, longer by", longer, "%", at_most=2 * goal)
 
 
 def bench_aiohttp():
@@ -118,5 +121,7 @@ def bench_aiohttp():
             compare(f"{version}, no tool", nullcontext, port, 50, 300)
             with live_view(server.pid) as at_work:
                 compare(f"{version}, the live view", at_work, port, 250, 300, goal=1)
+            with live_view(server.pid, "--capture", "preempt") as at_work:
+                compare(f"{version}, preempting", at_work, port, 80, 300)
             for tool in peers:
                 compare(f"{version}, {tool}", partial(peer, tool, server.pid), port, 15, 1000)

@@ -19,9 +19,9 @@ verdicts = []  # of every goal so far: whether it was met
 
 
 @contextmanager
-def target(script, *arguments, version=TACHYON_VERSION):
+def target(script, *arguments, version=TACHYON_VERSION, wrapper=()):
     """Runs a file in workloads/, or a path, from its first line of output, kept as `.ready`."""
-    command = [python(version), WORKLOADS / script, *map(str, arguments)]
+    command = [*wrapper, python(version), WORKLOADS / script, *map(str, arguments)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **pipes) as process:
         try:

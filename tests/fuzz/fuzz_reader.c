@@ -13,13 +13,13 @@ typedef struct {
     Memory memory;
     VEC(Mapped) pieces;
     size_t reads, read_bytes;
-} Image;
+} FakeImage;
 
 /* The readers' own limits are too high for a quick input. These leave room for their largest table.
  */
 enum { MOST_READS = 10000, MOST_BYTES = 32 << 20 };
 
-UNGUIDED static const Mapped *find_piece(const Image *image, Address address)
+UNGUIDED static const Mapped *find_piece(const FakeImage *image, Address address)
 {
     for (size_t low = 0, high = image->pieces.count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -37,7 +37,7 @@ UNGUIDED static const Mapped *find_piece(const Image *image, Address address)
 /* A read that begins in a piece succeeds, with zeros past its end. */
 UNGUIDED static bool read_image(Memory *memory, Range *ranges, size_t count)
 {
-    Image *image = (Image *)memory;
+    FakeImage *image = (FakeImage *)memory;
     bool all = true;
     for (Range *range = ranges; range < ranges + count; range++) {
         bool may_read =
@@ -56,7 +56,7 @@ UNGUIDED static bool read_image(Memory *memory, Range *ranges, size_t count)
     return all;
 }
 
-UNGUIDED static void map_pieces(Image *image, const uint8_t *bytes, size_t left)
+UNGUIDED static void map_pieces(FakeImage *image, const uint8_t *bytes, size_t left)
 {
     for (Piece piece; left >= sizeof piece;) {
         memcpy(&piece, bytes, sizeof piece);
@@ -75,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size_bytes)
     if (size_bytes < sizeof header)
         return 0;
     memcpy(&header, bytes, sizeof header);
-    Image image = {.memory.read = read_image};
+    FakeImage image = {.memory.read = read_image};
     map_pieces(&image, bytes + sizeof header, size_bytes - sizeof header);
     exercise_readers(&image.memory, &header);
     vec_done(&image.pieces);

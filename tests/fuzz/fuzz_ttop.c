@@ -19,7 +19,8 @@ static void frame_again(Buffer *file, const uint8_t *header, const uint8_t *end,
         Cursor part = chunk_next_part(&chunk);
         parts[at] = (Buffer){.items = (char *)part.at, .count = part.left};
     }
-    chunk_add(file, (ChunkKind)(header[strlen(CHUNK_MARKER)] % 4), parts, COLUMN_COUNT, zstd);
+    chunk_add(file, (ChunkKind)(header[strlen(CHUNK_MARKER)] % (CHUNK_FILES + 2)), parts,
+              COLUMN_COUNT, zstd);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size_bytes)

@@ -10,9 +10,10 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "cpython/opcodes.h"
+#include "export/destination.h"
 #include "export/format.h"
-#include "export/place.h"
 #include "record/file.h"
+#include "record/file_catalog.h"
 #include "record/recording.h"
 
 enum { MOST_EXPORTED_SAMPLES = 20000 }; /* a few bytes can rightly stand for millions */
@@ -31,8 +32,9 @@ static void require_clean(const char *text)
 }
 
 /* Returns the number of samples. */
-static uint64_t check_segment(const Segment *segment, const Symbols *symbols)
+static uint64_t check_segment(const Segment *segment)
 {
+    const Symbols *symbols = segment->symbols;
     require(segment->start_ns >= 0 && segment->start_ns <= segment->end_ns);
     require_clean(segment->process.command);
     require_clean(segment->process.version);
@@ -49,6 +51,7 @@ static uint64_t check_segment(const Segment *segment, const Symbols *symbols)
         require(run->thread < segment->threads.count && run->stack < symbols_stack_count(symbols));
         require(run->tick_count &&
                 (uint64_t)run->first_tick + run->tick_count <= segment->ticks.count);
+        require(run->wait < symbols_wait_count(symbols));
         require(run->task == NO_INDEX || run->task < segment->tasks.count);
         require(run->task_depth <= symbols_stack(symbols, run->stack)->depth);
         require_clean(segment_text(segment, segment->threads.items[run->thread].name));
@@ -58,9 +61,10 @@ static uint64_t check_segment(const Segment *segment, const Symbols *symbols)
 }
 
 static bool read_made_up_source(void *context, const ProcessInfo *process, const char *file,
-                                Buffer *text, Error *why_not)
+                                Buffer *text, bool *may_differ, Error *why_not)
 {
     (void)context, (void)process;
+    *may_differ = strlen(file) % 3 == 0;
     text->count = 0;
     buffer_add_text(text, "def main():\n    work('é')\n");
     return strlen(file) % 2 || error_set(why_not, "it is missing");
@@ -75,12 +79,12 @@ static int lend_folder(void *fd, Error *error)
 static void export_to_nowhere(const Format *format, Export *export, bool as_table)
 {
     if (format->write_folder) {
-        Place place = {.path = "/dev/shm/tachyon-top-fuzz", .is_folder = true};
-        int fd = place_begin(&place);
+        Destination destination = {.path = "/dev/shm/tachyon-top-fuzz", .is_folder = true};
+        int fd = destination_begin(&destination);
         require(fd >= 0);
         format->write_folder(export, lend_folder, &fd, NULL);
         close(fd);
-        place_abandon(&place);
+        destination_abandon(&destination);
     } else {
         FILE *out = fopen("/dev/null", "we");
         require(out);
@@ -90,24 +94,25 @@ static void export_to_nowhere(const Format *format, Export *export, bool as_tabl
     }
 }
 
-static Source *open_bytes(const void *bytes, size_t size_bytes, Symbols *symbols)
+static Source *open_bytes(const void *bytes, size_t size_bytes)
 {
     int fd = memfd_create("recording", MFD_CLOEXEC);
     require(file_write(fd, 0, bytes, size_bytes));
-    return recording_open_fd(fd, "input", symbols, opcode_name, NULL);
+    return recording_open_fd(fd, "input", opcode_name, NULL);
 }
 
 static void replay_bytes(const void *bytes, size_t size_bytes)
 {
     uint64_t choice = hash_bytes(0, bytes, size_bytes);
-    Symbols *symbols = symbols_new(choice >> 60 ? 1 << 20 : 0); /* sometimes too small */
-    Source *source = open_bytes(bytes, size_bytes, symbols);
+    Source *source = open_bytes(bytes, size_bytes);
     if (source) {
+        source->run.files = file_catalog_new();
+        source->run.with_source = true;
         uint64_t sample_count = 0;
         for (Segment *segment; (segment = source->next(source)); segment_release(segment))
-            sample_count += check_segment(segment, symbols);
-        for (StringId id = 0; id < symbols_string_count(symbols); id++)
-            require_clean(symbols_string(symbols, id));
+            sample_count += check_segment(segment);
+        for (StringId id = 0; id < symbols_string_count(source->symbols); id++)
+            require_clean(symbols_string(source->symbols, id));
         source->rewind(source);
         Export export = {
             .source = source,
@@ -115,13 +120,13 @@ static void replay_bytes(const void *bytes, size_t size_bytes)
                      .async = (AsyncMode)((choice >> 16) % 3),
                      .hide_gc = choice & 1 << 12,
                      .own_symbols = true},
-            .baseline = open_bytes(bytes, size_bytes, symbols),
+            .baseline = open_bytes(bytes, size_bytes),
             .read_source = read_made_up_source,
         };
         if (sample_count && sample_count <= MOST_EXPORTED_SAMPLES)
             export_to_nowhere(FORMATS[choice % 251 % FORMAT_COUNT], &export, choice & 1 << 13);
         export.baseline->free(export.baseline);
+        file_catalog_free(source->run.files);
         source->free(source);
     }
-    symbols_free(symbols);
 }

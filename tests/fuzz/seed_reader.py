@@ -18,7 +18,9 @@ def shrink_modules():  # or most of an image would be names that are passed over
         few = {it: members[it] for it in wanted if it in members}
         sys.modules[name] = types.SimpleNamespace(**few)
 async def child():
-    await asyncio.Future()
+    for number in range(2):
+        await asyncio.Future()
+        asyncio.current_task().set_name(number)
 async def parent():
     await asyncio.gather(child(), asyncio.shield(child()))
 async def main():
@@ -37,7 +39,8 @@ asyncio.run(main())
 with tempfile.TemporaryDirectory() as folder:
     taker = Path(folder, "take_image")
     sources = [Path(__file__).with_name("take_image.c"), BUILD / "libtachyon.a"]
-    flags = ["-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/src", "-pthread", "-lelf"]
+    flags = ["-D_GNU_SOURCE", f"-I{ROOT}", f"-I{ROOT}/src", "-pthread"]
+    flags += ["-lbpf", "-ldw", "-liberty", "-lelf", "-lz", "-lm"]
     subprocess.run(["cc", "-o", taker, *sources, *flags], check=True)
     for version in VERSIONS:
         interpreter = next(CACHE.glob(f"envs/{version}/bin/python"), sys.executable)

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from harness import top
+from harness import TARGETS, top
 from recordings import FORMAT_1, chunks
 
 folder = Path(sys.argv[1])
@@ -13,3 +13,5 @@ start, *segments, end = chunks(plain)
 for part in segments:
     seed = plain[: start.end] + plain[part.start : part.end] + plain[end.start :]
     (folder / f"chunk-{part.start}").write_bytes(seed)
+options = ["--binary", "--with-source", "--compression=none", "-o", folder / "with-source"]
+top("run", *options, TARGETS / "regression.py")

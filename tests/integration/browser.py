@@ -25,8 +25,47 @@ class Browser:
     def __init__(self, driver):
         self.driver = driver
 
-    def open(self, path):
-        self.driver.get(path.resolve().as_uri())
+    def open(self, path, state=""):
+        address = path.resolve().as_uri()
+        if self.driver.current_url.startswith(address):  # it would not be loaded again
+            self.driver.get("about:blank")
+        self.driver.get(f"{address}#{state}")
+
+    def settle(self):
+        self.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
+
+    def back(self):
+        self.driver.back()
+        self.settle()
+
+    def press(self, *names):
+        """Keys by Selenium's names, such as ARROW_DOWN, to whatever has the focus."""
+        from selenium.webdriver import ActionChains, Keys
+
+        keys = (getattr(Keys, name, name) for name in names)
+        ActionChains(self.driver, duration=0).send_keys(*keys).perform()
+
+    def focused(self):
+        return self.evaluate("document.activeElement.textContent")
+
+    @contextmanager
+    def device(self, width, touch=False):
+        send = self.driver.execute_cdp_cmd
+        metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": touch}
+        send("Emulation.setDeviceMetricsOverride", metrics)
+        send("Emulation.setTouchEmulationEnabled", {"enabled": touch})
+        try:
+            yield
+        finally:
+            send("Emulation.setTouchEmulationEnabled", {"enabled": False})
+            send("Emulation.clearDeviceMetricsOverride", {})
+
+    def tap(self, selector, start=""):
+        box = self.evaluate("arguments[0].getBoundingClientRect()", self.find(selector, start))
+        point = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        for kind, points in ("touchStart", [point]), ("touchEnd", []):
+            event = {"type": kind, "touchPoints": points}
+            self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", event)
 
     def evaluate(self, expression, *arguments):
         return self.driver.execute_script(f"return {expression}", *arguments)

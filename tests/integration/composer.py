@@ -9,8 +9,10 @@ from harness import BUILD, TARGETS, missing, parse_collapsed, top
 HOLDS_GIL, WANTS_GIL, ON_CPU, GC, EXCEPTION, IN_LOOP, LOOP_BUSY, DEGRADED = (
     1 << bit for bit in range(8)
 )
-BUSY, IDLE, ALL_STATES = HOLDS_GIL | ON_CPU, 0, 255
+WAITS_CPU = 1 << 8
+BUSY, IDLE, ALL_STATES = HOLDS_GIL | ON_CPU, 0, 511
 STALL, GC_PAUSE = range(2)
+WAIT_SOCKET = 16
 MS = 1_000_000
 START_WALL_S = 1_800_000_000
 HOSTILE = "</script><img src=x onerror='window.hacked=1'>\"\\../é🐍"
@@ -23,7 +25,8 @@ NATIVE_FRAME = Frame("<native>", "", 0, 0, kind=2)
 UNREADABLE_FRAME = Frame("<unreadable frame>", "", 0, 0, kind=4)
 
 # `task` is (id, name, the number of frames beneath its coroutine). A stack of None is an absence.
-Run = namedtuple("Run", "ticks stack states task", defaults=(BUSY, ()))
+# `wait` is (kind, call, what it is on).
+Run = namedtuple("Run", "ticks stack states task wait", defaults=(BUSY, (), ()))
 
 
 class Composer:
@@ -49,8 +52,19 @@ class Composer:
             number = self.stacks[key]
         return number
 
-    def segment(self, threads, pid=None, known=ALL_STATES, events=(), census=(), command="app"):
-        """Follows the process's last segment.
+    def segment(
+        self,
+        threads,
+        pid=None,
+        known=ALL_STATES,
+        events=(),
+        census=(),
+        command="app",
+        step=1,
+        throttled=None,
+        started_s=0,
+    ):
+        """Follows the process's last segment. Its ticks are `step` milliseconds apart.
 
         threads: {(tid, name) or (tid, name, interpreter): [Run, ...]}
         events: [(kind, start, length, tid, stack, task id, task name), ...]
@@ -58,14 +72,17 @@ class Composer:
         """
         pid = pid or self.pid
         ticks = max(sum(run.ticks for run in runs) for runs in threads.values())
-        self.lines.append(["segment", pid, command, known, self.ends[pid] * MS, MS, ticks])
-        self.ends[pid] += ticks
+        process = pid, command, started_s
+        self.lines.append(["segment", *process, known, self.ends[pid] * MS, step * MS, ticks])
+        self.ends[pid] += ticks * step
         for thread, runs in threads.items():
             self.lines.append(["thread", *(*thread, 0)[:3]])
             tick = 0
-            for count, stack, states, task in runs:
+            for count, stack, states, task, wait in runs:
                 if stack is not None:
                     self.lines.append(["run", tick, count, self.stack(stack), states, *task])
+                if wait:
+                    self.lines.append(["wait", *wait])
                 tick += count
         for kind, start, length, tid, stack, *task in events:
             self.lines.append(
@@ -76,6 +93,8 @@ class Composer:
                 (task, name, self.stack(stack), waiter) for task, name, stack, waiter in census
             ]
             self.lines.append(["census", *(value for task in tasks for value in task)])
+        if throttled is not None:
+            self.lines.append(["throttled", throttled * MS])
         self.lines.append(["end"])
         return self
 
@@ -168,6 +187,35 @@ def service(folder):
     )
     composer.segment({(200, "MainThread"): [Run(25, [module, parse])]}, pid=200, command="child")
     return composer.save(folder / "service.ttop")
+
+
+def passing_threads(path, count):
+    """A thread for each request, whose ids come round again."""
+    work = [Frame("work", "/srv/app.py", 3)]
+    composer = Composer()
+    for first in range(0, count, 100):
+        threads = {(100, "MainThread"): [Run(100, work)]}
+        for at in range(100):
+            number = first + at
+            tid = 1000 + number % max(400, count // 2)
+            threads[tid, f"request-{number}"] = [Run(at, None), Run(1, work)]
+        composer.segment(threads)
+    return composer.save(path)
+
+
+def endless_code(path, segments, new_each, name_length):
+    """One thread runs `steady`, then functions that never recur. Another sleeps throughout."""
+    main = Frame("main", "/srv/app.py", 9)
+    steady, nap = Frame("steady", "/srv/app.py", 3), Frame("nap", "/srv/app.py", 5)
+    asleep = Run(50 + new_each, [main, nap], IDLE, wait=(WAIT_SOCKET, "recv", "db:5432"))
+    composer = Composer()
+    for first in range(0, segments * new_each, new_each):
+        runs = [Run(50, [main, steady])]
+        for number in range(first, first + new_each):
+            new = Frame(f"new_{number}_".ljust(name_length, "_"), f"<made {number}>", 1)
+            runs.append(Run(1, [main, new]))
+        composer.segment({(100, "MainThread"): runs, (101, "sleeper"): [asleep]})
+    return composer.save(path)
 
 
 def busy_tasks(folder):

@@ -1,7 +1,9 @@
 """What every integration test needs: the program, the interpreters, and targets to sample."""
 
+import functools
 import os
 import re
+import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -23,6 +25,9 @@ CACHE = Path(
 
 SYSTEM = "system"
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15", SYSTEM]
+# Those are the newest patch releases, and structures move between patches.
+FIRST_PATCHES = [re.sub("t?$", r".0\g<0>", it, count=1) for it in VERSIONS if it != SYSTEM]
+MUSL = "musl"
 
 
 def missing(what):
@@ -40,12 +45,23 @@ def tool(environment, name):
     return str(path)
 
 
+@functools.cache
+def musl_python():
+    path = PLAIN_PROGRAM.parent / "tests" / "musl" / "python3"
+    if not shutil.which("musl-gcc"):
+        missing("musl-gcc")
+    subprocess.run([TESTS / "link-musl-python", path.parent], check=True)
+    return str(path)
+
+
 def python(version=SYSTEM):
+    if version == MUSL:
+        return musl_python()
     return "/usr/bin/python3" if version == SYSTEM else tool(version, "python")
 
 
 def minor(version):
-    if version == SYSTEM:
+    if version in (SYSTEM, MUSL):
         code = "import sys; print(sys.version_info.minor)"
         return int(subprocess.check_output([python(), "-c", code]))
     return int(version.rstrip("t").split(".")[1])

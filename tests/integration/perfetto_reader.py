@@ -12,7 +12,7 @@ STATE_CLEARED, NEEDS_STATE = 1, 2
 Frame = namedtuple("Frame", "name path line kind mapping address")
 Sample = namedtuple("Sample", "source time pid tid task frames weight")
 Slice = namedtuple("Slice", "name start end notes frames")
-Task = namedtuple("Task", "iid name parent")
+Task = namedtuple("Task", "iid name parent kind")
 
 
 @cache
@@ -99,7 +99,7 @@ class Sequence:
             return None
         context = self.get("async_contexts", iid)
         assert context.parent_iid < iid, "parents come first"
-        return Task(iid, context.name, self.task(context.parent_iid))
+        return Task(iid, context.name, self.task(context.parent_iid), context.kind)
 
 
 class Trace:
@@ -121,18 +121,17 @@ class Trace:
     def add_packet(self, packet):
         number = packet.trusted_packet_sequence_id
         assert number, "every packet has a sequence"
-        if number not in self.sequences:
+        if number not in self.sequences or packet.sequence_flags == STATE_CLEARED:
             self.sequences[number] = Sequence(packet)
             return
-        assert packet.sequence_flags == NEEDS_STATE, "state is cleared once"
+        assert packet.sequence_flags == NEEDS_STATE
         sequence = self.sequences[number]
         if packet.HasField("interned_data"):
             sequence.intern(packet.interned_data)
+        assert packet.HasField("timestamp") and packet.timestamp < 2**63
         if packet.HasField("track_descriptor"):
             self.add_track(packet.track_descriptor)
-            return
-        assert packet.HasField("timestamp") and packet.timestamp < 2**63
-        if packet.HasField("track_event"):
+        elif packet.HasField("track_event"):
             self.add_event(sequence, packet.timestamp, packet.track_event)
         else:
             self.add_sample(sequence, packet.timestamp, packet.stack_sample)
@@ -148,7 +147,8 @@ class Trace:
             key = track.thread.pid, track.thread.tid
             assert key[0] in self.processes and key[1] > 0
             assert key == (earlier.thread.pid, earlier.thread.tid)
-            assert (earlier is track) == (key not in self.threads), "one uuid for each thread"
+            if earlier is track and key in self.threads:  # it stands for a new thread with that id
+                assert self.threads[key] != track.thread.thread_name, "one uuid for each thread"
             self.threads[key] = track.thread.thread_name
         else:
             assert track.name and track.parent_uuid in self.tracks, "parents are declared first"

@@ -1,4 +1,4 @@
-"""Files for the tests of recordings and formats: reading ours by tachyon-top(5), making Tachyon's."""
+"""Files for the tests of recordings and formats: reading ours by record/FORMAT, making Tachyon's."""
 
 import json
 import re
@@ -13,7 +13,7 @@ FORMAT_1 = TESTS / "data" / "format1.ttop"
 MODES = ["wall", "cpu", "gil", "exception"]
 FORMATS = sorted(
     name
-    for source in (ROOT / "src" / "export").glob("*.c")
+    for source in (ROOT / "src" / "export").rglob("*.c")
     for name in re.findall(r'const Format FORMAT_\w+ = {\s*\.name = "(.*)"', source.read_text())
 )
 

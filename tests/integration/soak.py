@@ -1,10 +1,12 @@
 """The live view on endless new threads, tasks and code, with exports. Usage: soak.py MINUTES
 
 Memory and descriptors must be flat: the last third of the run is set against the middle third. The
-first is for the history and the tables to fill.
+first is for the history and the tables to fill. No sample may be cut for want of room for symbols,
+and the newest must have their names.
 """
 
 import itertools
+import json
 import os
 import re
 import subprocess
@@ -17,7 +19,7 @@ from harness import PROGRAM, SYSTEM, TARGETS, python
 from terminal import Terminal, eventually
 
 HISTORY_MB = 1
-MOST_MB = 30 + HISTORY_MB
+MOST_MB = 60 + HISTORY_MB  # two symbol tables live while one replaces the other
 SLACK = 1.05  # an export's peak depends on what the history holds at that moment
 VIEWS = "1234567d!"
 EXPORTS = {"G": "gecko_*", "P": "perfetto_*"}
@@ -52,7 +54,7 @@ def watch(terminal, folder, seconds):
 
 
 def soak(pid, folder, minutes):
-    command = [PROGRAM, "-r", "1000", "--history", f"{HISTORY_MB}M", pid]
+    command = [PROGRAM, "-r", "1000", "--history", f"{HISTORY_MB}M", "--stats", "stats", pid]
     with Terminal(command, 120, 40, folder) as terminal:
         terminal.wait_for("Functions")
         peaks = []
@@ -60,9 +62,12 @@ def soak(pid, folder, minutes):
             megabytes, descriptors = map(max, zip(*watch(terminal, folder, minutes * 20)))
             print(f"{third} third: at most {megabytes:.1f} MB and {descriptors} descriptors")
             peaks.append((megabytes, descriptors))
-        terminal.press("d")
-        print(terminal.wait_for("symbol table"))
+        terminal.press("4")
+        screen = terminal.wait_for(r"job_\d+")
         assert terminal.quit() == 0
+    counters = json.loads((folder / "stats").read_text())["counters"]
+    if counters["symbols_full"] or "table full" in screen:
+        sys.exit(f"{counters['symbols_full']} samples were cut by a full symbol table")
     (middle_mb, middle_descriptors), (last_mb, last_descriptors) = peaks[1:]
     if last_mb > middle_mb * SLACK:
         sys.exit("memory grows")
@@ -70,7 +75,7 @@ def soak(pid, folder, minutes):
         sys.exit(f"memory is over {MOST_MB} MB")
     if last_descriptors > middle_descriptors + 4:  # a few are open for moments only
         sys.exit("descriptors grow")
-    print("memory and descriptors are flat")
+    print("memory and descriptors are flat, and no sample was cut")
 
 
 def main(minutes):

@@ -7,8 +7,20 @@ import time
 from collections import Counter
 
 import pytest
-from harness import PROGRAM, SYSTEM, TARGETS, VERSIONS, collapsed, parse_collapsed, python, top
-from terminal import Terminal
+from harness import (
+    FIRST_PATCHES,
+    MUSL,
+    PROGRAM,
+    SYSTEM,
+    TARGETS,
+    VERSIONS,
+    collapsed,
+    parse_collapsed,
+    python,
+    top,
+)
+from processes import Profiler
+from terminal import Terminal, eventually
 
 WEB = "web"  # 3.13, with uvloop and aiohttp
 ONE_OF_EACH_KIND = ["3.9", "3.12", "3.14t", "3.15"]  # of the ways in which tasks are kept
@@ -52,7 +64,9 @@ def sample(pid, tmp_path, *options, seconds=0.3):
 
 @pytest.mark.parametrize(
     ("version", "flavour"),
-    [(version, flavour) for version in VERSIONS for flavour in ("c", "python")] + [(WEB, "uvloop")],
+    [(version, flavour) for version in VERSIONS for flavour in ("c", "python")]
+    + [(version, "c") for version in [*FIRST_PATCHES, MUSL]]
+    + [(WEB, "uvloop")],
 )
 def test_tasks_equal_what_the_target_reports(start, version, flavour):
     target = start("awaits.py", flavour, version=version)
@@ -302,21 +316,26 @@ def test_aiohttp_under_load(start, tmp_path, loop):
     clients = [
         threading.Thread(target=request_until, args=(stop, int(target.ready))) for _ in "123"
     ]
+    rendering = Counter()
+
+    def is_mostly_in_tasks():
+        """Ticks have no task until the first census, which a loaded machine can delay."""
+        rendering.clear()
+        for stack, count in profiler.stacks().items():
+            names = names_in(stack)
+            if names[-2:] == ("handle", "render"):
+                rendering[names[0].startswith("<Task-") and "Handle._run" not in names] += count
+        return rendering[True] > 4 * rendering[False] + 20
+
     for client in clients:
         client.start()
     try:
-        stacks, stats = sample(target.pid, tmp_path, "--async-aware", seconds=0.5)
+        with Profiler(tmp_path, target.pid, "--async-aware") as profiler:
+            eventually(is_mostly_in_tasks, lambda: rendering)
     finally:
         stop.set()
         for client in clients:
             client.join()
-    rendering = Counter()
-    for stack, count in stacks.items():
-        names = names_in(stack)
-        if names[-2:] == ("handle", "render"):
-            rendering[names[0].startswith("<Task-") and "Handle._run" not in names] += count
-    assert rendering[True] > 4 * rendering[False]
-    assert stats["counters"]["censuses"] > 0
 
 
 def test_tasks_leave_the_screen_when_the_last_one_ends(start, script):

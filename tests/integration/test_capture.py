@@ -10,28 +10,32 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from harness import (
     BUILD,
+    MUSL,
     PROGRAM,
     TESTS,
+    VERSIONS,
     WORKLOADS,
     collapsed,
+    minor,
     missing,
     parse_collapsed,
     python,
     top,
 )
+from privileges import NO_BPF_CAPABILITY, NOBODY, quota
 from processes import dump, functions
-from terminal import eventually
+from terminal import Terminal, eventually
 
 sys.path.append(str(TESTS / "bench"))
 from yardstick import calls_by_line, read_stacks, verdict  # noqa: E402
 
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+# About half of what is whole on an idle machine: through 3.10, and from 3.11.
+PASSIVE_FLOORS = {"generators.py": (0.015, 0.15), "churn.py": (0.13, 0.4)}
 
 
 def verdicts(target, workload, folder, *options):
@@ -54,16 +58,16 @@ def verdicts(target, workload, folder, *options):
 
 
 @pytest.mark.parametrize("name", ["generators.py", "churn.py"])
+@pytest.mark.parametrize("version", [*VERSIONS, MUSL])
 def test_no_method_shows_a_stack_that_never_happened(start, version, name, tmp_path):
     target = start(WORKLOADS / name, version=version)
-    held = verdicts(target, WORKLOADS / name, tmp_path, "--capture", "preempt")
-    assert held["impossible"] <= 1 and held["true"] > 0.95 * held.total()
+    methods = ["kernel"] * (os.geteuid() == 0) + ["preempt"]
+    for method in methods + ["stop"] * (version in ("3.9", "system", "3.14t")):
+        held = verdicts(target, WORKLOADS / name, tmp_path, "--capture", method)
+        assert held["impossible"] == 0 and held["true"] > 0.9 * held.total(), method
     passive = verdicts(target, WORKLOADS / name, tmp_path, "--nonblocking")
     assert passive["impossible"] <= 1 and passive["lost"] <= 2 + 0.005 * passive.total()
-    assert passive["true"] > 0
-    if version in ("3.9", "system", "3.14t"):
-        stopped = verdicts(target, WORKLOADS / name, tmp_path, "--blocking")
-        assert stopped["impossible"] <= 1 and stopped["true"] > 0.9 * stopped.total()
+    assert passive["true"] > PASSIVE_FLOORS[name][minor(version) >= 11] * passive.total()
 
 
 def test_a_first_reading_finds_the_root_even_in_the_middle_of_a_yield(start):
@@ -142,24 +146,10 @@ def has_short_slices():
     return tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 12)
 
 
-@contextmanager
-def quota(percent):
-    """A command to put first, to run in a cgroup that has this share of a CPU."""
-    unified = Path("/sys/fs/cgroup/cgroup.controllers").exists()
-    group = Path("/sys/fs/cgroup", "" if unified else "cpu", f"tachyon-top-test-{os.getpid()}")
-    group.mkdir()
-    try:
-        limit = f"{percent * 1000}"
-        (group / ("cpu.max" if unified else "cpu.cfs_quota_us")).write_text(limit)
-        yield ["sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh"]
-    finally:
-        eventually(lambda: not (group / "cgroup.procs").read_text())
-        group.rmdir()
-
-
+@pytest.mark.alone
 @pytest.mark.parametrize("theirs", [[], ["nice", "-n", "-10"], ["taskset", "-c", "0"]])
-def test_root_preempts_any_ordinary_target(choice, theirs):
-    result = choice(theirs=theirs)
+def test_root_without_ebpf_preempts_any_ordinary_target(choice, theirs):
+    result = choice(NO_BPF_CAPABILITY, theirs)
     assert (result["capture"], "real-time priority" in result["capture_reason"]) == (
         "preempt",
         True,
@@ -170,8 +160,9 @@ def test_root_preempts_any_ordinary_target(choice, theirs):
 @pytest.mark.parametrize(
     ("ours", "theirs", "options", "reason"),
     [
-        ([], ["chrt", "--fifo", "1"], [], "the target has real-time priority"),
-        (["taskset", "-c", "1"], ["taskset", "-c", "0"], [], "a CPU that we may not use"),
+        (NO_BPF_CAPABILITY, ["chrt", "--fifo", "1"], [], "the target has real-time priority"),
+        (["taskset", "-c", "1", *NO_BPF_CAPABILITY], ["taskset", "-c", "0"], [], "may not use"),
+        (NO_BPF_CAPABILITY, [], ["-r", "20k"], "over 10%"),
         ([], [], ["-r", "20k"], "over 10%"),
         (
             NOBODY,
@@ -186,15 +177,27 @@ def test_auto_falls_back_and_says_why(choice, ours, theirs, options, reason):
     assert result["capture"] == "passive" and reason in result["capture_reason"]
 
 
-def test_our_own_quota_is_not_escaped_by_real_time_priority(choice, public):
+@pytest.mark.parametrize("theirs", [[], ["chrt", "--fifo", "1"], ["taskset", "-c", "0"]])
+def test_root_reads_any_target_in_an_interrupt(choice, theirs):
+    result = choice(["taskset", "-c", "1"], theirs, seconds=0.1)
+    assert result["capture"] == "kernel" and result["counters"]["proved_reads"] > 0
+
+
+def test_our_own_quota_is_not_escaped_by_real_time_priority(choice):
     with quota(80) as limited:
-        assert "real-time" not in choice(limited, limited)["capture_reason"]
+        assert "real-time" not in choice([*limited, *NO_BPF_CAPABILITY], limited)["capture_reason"]
+
+
+@pytest.mark.parametrize("ours", [[], NO_BPF_CAPABILITY], ids=["kernel", "preempt"])
+def test_a_limit_on_real_time_does_not_get_us_killed(choice, ours):
+    result = choice(["prlimit", "--rttime=0", *ours], options=["-r", "5k"])
+    assert "real-time" not in result["capture_reason"] and result["counters"]["ticks"] > 0
 
 
 @pytest.mark.alone
 def test_a_throttled_target_is_preempted(choice, public):
     with quota(20) as limited:
-        result = choice(theirs=limited, seconds=0.5)
+        result = choice(NO_BPF_CAPABILITY, limited, seconds=1.5)
     assert result["capture"] == "preempt" and result["error"] < 0.15
 
 
@@ -202,14 +205,15 @@ def test_a_throttled_target_is_preempted(choice, public):
 @pytest.mark.parametrize("theirs", [[], ["nice", "-n", "10"], ["taskset", "-c", "0"]])
 def test_an_unprivileged_user_preempts_with_a_short_slice(choice, theirs):
     result = choice(NOBODY, [*theirs, *NOBODY], seconds=0.7)
-    # It may fall back later, if something else takes the CPU.
-    assert (result["counters"]["proved_reads"] > 0) == has_short_slices()
+    assert (result["capture"] == "preempt") == has_short_slices()
     assert "real-time" not in result["capture_reason"]
     assert result["error"] < 0.1
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("ours", [[], NOBODY], ids=["root", "nobody"])
+@pytest.mark.parametrize(
+    "ours", [[], NO_BPF_CAPABILITY, NOBODY], ids=["root", "root without eBPF", "nobody"]
+)
 def test_a_busy_machine_does_not_bias_the_shares(start, choice, ours):
     for _ in range(os.cpu_count() + 1):
         start(WORKLOADS / "steady.py")
@@ -222,7 +226,7 @@ def test_a_target_without_rseq_is_proved_through_proc(start, tmp_path):
     options = ["--capture", "preempt", "--stats", tmp_path / "stats"]
     counts = verdicts(target, WORKLOADS / "generators.py", tmp_path, *options)
     stats = json.loads((tmp_path / "stats").read_text())
-    assert counts["impossible"] <= 1 and "no rseq" in stats["capture_reason"]
+    assert counts["impossible"] == 0 and "no rseq" in stats["capture_reason"]
     assert stats["counters"]["proved_reads"] > stats["counters"]["ticks"] / 2
 
 
@@ -260,3 +264,15 @@ def test_blocking_loses_no_signal_and_leaves_sleeping_threads_alone(start):
         assert b"EINTR" in profiler.communicate()[1]
     target.send_signal(signal.SIGUSR1)
     assert json.loads(target.stdout.readline()) == {"interrupted": 0, "signals": 300}
+
+
+def test_a_key_switches_to_stopping_and_back(start):
+    target = start(WORKLOADS / "generators.py")
+    with Terminal([PROGRAM, "--nonblocking", target.pid]) as terminal:
+        terminal.wait_for("passive: as asked")
+        terminal.press("b")
+        terminal.wait_for("stop: as asked")
+        terminal.press("b")
+        terminal.wait_for("passive: as asked")
+        assert terminal.quit() == 0
+    assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()

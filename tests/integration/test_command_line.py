@@ -135,7 +135,12 @@ def test_the_result_is_on_stdout_and_the_summary_on_stderr(room, tmp_path):
     counters = stats["counters"]
     samples = sum(parse_collapsed(done.stdout).values())
     assert samples == counters["samples"] == 2 * counters["ticks"]
-    assert stats["ticks_by_capture"] == {"preempt": 0, "passive": counters["ticks"], "stop": 0}
+    assert stats["ticks_by_capture"] == {
+        "kernel": 0,
+        "preempt": 0,
+        "passive": counters["ticks"],
+        "stop": 0,
+    }
     assert (stats["pid"], stats["processes"], stats["capture"]) == (room, 1, "passive")
     assert f"{samples:,} samples of process {room} (Python {stats['version']})" in done.stderr
     assert f"capture: passive ({stats['capture_reason']})" in done.stderr
@@ -234,7 +239,9 @@ def test_the_summary_names_the_problem_and_honours_the_stall_threshold(script, t
 def test_dump_prints_each_thread_as_a_traceback(room):
     text = top("dump", room).stdout
     assert text.startswith(f"Process {room}, Python 3.13.")
-    assert re.search(rf'^Thread {room} "MainThread": idle\n.*, in <module>\n', text, re.M)
+    assert re.search(
+        rf'^Thread {room} "MainThread": (idle|waiting).*\n.*, in <module>\n', text, re.M
+    )
     line = WAITING_ROOM.read_text().splitlines().index("    sys.stdin.read()") + 1
     assert f'    File "{WAITING_ROOM}", line {line}, in wait_in_main\n' in text
     assert '"usher"' in text
@@ -266,7 +273,8 @@ def test_dump_shows_tasks_and_their_tree(start, script):
     assert dumped["threads"][0]["task"] == tasks["hog"]["id"]
 
     def task_lines(*options):
-        return re.findall(r"^ *Task .*", top("dump", *options, pid).stdout, re.M)
+        text = top("dump", *options, pid).stdout
+        return re.findall(r"^ *Task .*", re.sub(r" for at least .*| \(sleep\)", "", text), re.M)
 
     running = ['Task "top": waiting', '    Task "parent": waiting', '        Task "hog": running']
     assert task_lines("--async-aware", "--async-mode", "running") == running

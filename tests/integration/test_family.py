@@ -7,6 +7,7 @@ import re
 import signal
 import socket
 import urllib.request
+from pathlib import Path
 
 import pytest
 from harness import PROGRAM, SYSTEM, TARGETS, python, tool, top
@@ -189,3 +190,30 @@ def test_gunicorn_with_a_worker_replaced(tmp_path):
                 profiler.finish()
             dumped = dump(master.pid, "--subprocesses")
             assert {process["pid"] for process in dumped["processes"]} == {master.pid, second}
+
+
+def test_no_step_of_a_dozing_worker_is_missed(script, tmp_path):
+    """A process that hardly runs is read only after the kernel has given it a turn."""
+    program = script("""
+        import os, sys, threading, time
+        def work():
+            sys.stdin.readline()
+            for number in range(8):
+                exec(f"def step_{number}(): time.sleep(0.15)\\nstep_{number}()")
+        def rest():
+            time.sleep(999)
+        for _ in range(4):
+            if not os.fork():
+                rest()
+        threading.Thread(target=work).start()
+        print("ready", flush=True)
+        rest()
+    """)
+    with family(python(), program) as master:
+        master.stdout.readline()
+        with Profiler(tmp_path, master.pid, "--subprocesses") as profiler:
+            maps = Path(f"/proc/{profiler.process.pid}/maps")
+            eventually(lambda: os.geteuid() != 0 or maps.read_text().count("[perf_event]") == 6)
+            tell(master)
+            profiler.wait_for("step_7")
+            assert {f"step_{number}" for number in range(8)} <= function_names(profiler.stacks())

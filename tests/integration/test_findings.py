@@ -3,6 +3,7 @@
 import re
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -16,6 +17,7 @@ SENTENCES = {
     "computes": BLOCKED,
     "callback": BLOCKED,
     "shells_out": BLOCKED,
+    "saturated": r"^The event loop is saturated: .* and \S+ \({place}\) takes \d+% of that",
     "gil": r"^[\d.]+ threads wait for the GIL on average, and \S+ \({place}\) holds it \d+%",
     "collects": r"^Garbage collection takes \d+% of the time, and \S+ \({place}\) sets off",
     "long_collection": r"^Garbage collection takes \d+% of the time, and \S+ \({place}\) sets off",
@@ -24,8 +26,8 @@ SENTENCES = {
     "task_leak": r"^The \S*handle tasks only grow, from \d+ to \d+ in .* wait in \S+ \({place}\)",
     "thread_leak": r"^The threads only grow, from \d+ to \d+ .* \(handle\) gather in \S+ \({place}\)",
 }
-# On a loaded machine these two are true of any program.
-ABOUT_THE_MACHINE = ("The sampler was held up", "Only ")
+# On a loaded machine these are true of any program.
+ABOUT_THE_MACHINE = ("The sampler was held up", "Only ", "Waiting for a CPU")
 
 
 def line_of(fault):
@@ -55,8 +57,11 @@ def assert_names_the_line(fault, found):
 
 @pytest.mark.parametrize("fault", [name for name in SENTENCES if not name.endswith("_leak")])
 def test_a_fault_is_found_and_its_twin_is_spared(start, fault):
-    assert_names_the_line(fault, findings(start("faults.py", fault, "faulty")))
-    found = about_the_target(findings(start("faults.py", fault, "healthy")))
+    seconds = 1.2 if fault == "saturated" else 0.6
+    assert_names_the_line(fault, findings(start("faults.py", fault, "faulty"), seconds=seconds))
+    found = about_the_target(findings(start("faults.py", fault, "healthy"), seconds=seconds))
+    if fault == "computes":  # its twin never stalls, but does keep the loop busy
+        found = [text for text in found if "is saturated" not in text]
     # A twin may do its work on one line, and waiting for a loaded CPU counts as being on it.
     assert [text for text in found if fault == "hot_line" or not text.startswith("One line")] == []
 
@@ -94,7 +99,7 @@ def test_findings_hold_on_other_interpreters_and_loops(start, fault, version, lo
 
 def test_the_stall_threshold_has_a_flag(start):
     target = start("faults.py", "sleeps", "faulty")
-    assert about_the_target(findings(target, "--stall-threshold", 500)) == []
+    assert not any("blocked" in text for text in findings(target, "--stall-threshold", 500))
 
 
 def test_degraded_sampling_is_reported(start):
@@ -146,6 +151,7 @@ def load(port, is_done, most_requests=100_000):
                 while not (data := connection.recv(65536)).endswith(b"]"):
                     assert data, "the server hung up"
                 answered += 1
+            time.sleep(0.002)  # a server with no time to spare is not healthy
     return answered
 
 

@@ -3,11 +3,13 @@
 import gzip
 import json
 import marshal
+import pstats
 import re
 import subprocess
 from itertools import product
 
 import pytest
+from composer import IDLE, Composer, Frame, Run, convert, function_totals, replay_collapsed
 from harness import SYSTEM, parse_collapsed, python, top
 from recordings import FORMAT_1, FORMATS, MODES, TachyonFile, flags, jsonl_records, replayed
 
@@ -232,3 +234,22 @@ def test_pstats_loads_and_sorts_the_file(version, known, tmp_path):
     assert "(crunch_numbers)" in printed(FORMAT_1)
     if version == "3.15":
         assert re.search(r"nsamples.*\n.* 0.600 .*\(leaf\)\n.* 0.280 .*\(walk\)", printed(known))
+
+
+def test_counts_follow_time_after_a_change_of_rate(tmp_path):
+    slow, fast = ([Frame(name, "/srv/app.py", 1)] for name in ("slow", "fast"))
+    composer = Composer().segment({(100, ""): [Run(100, fast)]})
+    recording = composer.segment({(100, ""): [Run(10, slow)]}, step=10).save(tmp_path / "x.ttop")
+    assert function_totals(replay_collapsed(recording)) == {"slow": (100, 100), "fast": (100, 100)}
+    assert top("replay", recording).stdout.count("100/100      50.0") == 2
+    records = map(json.loads, top("replay", "--jsonl", "-o-", recording).stdout.splitlines())
+    (entries,) = (record["entries"] for record in records if record["type"] == "agg")
+    assert [entry["self"] for entry in entries] == [100, 100]
+    (thread,) = json.loads(top("replay", "--gecko", "-o-", recording).stdout)["threads"]
+    assert thread["samples"]["weight"] == [1] * 100 + [10] * 10
+
+
+def test_an_empty_pstats_file_loads(tmp_path):
+    composer = Composer().segment({(100, ""): [Run(5, [Frame("f", "/srv/app.py", 1)], IDLE)]})
+    path = convert(composer.save(tmp_path / "x.ttop"), "--pstats", tmp_path / "out", "--mode=cpu")
+    assert pstats.Stats(str(path)).sort_stats("time").print_stats().total_tt == 0

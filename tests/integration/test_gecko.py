@@ -18,12 +18,14 @@ from composer import (
     HOSTILE,
     IDLE,
     START_WALL_S,
+    WAITS_CPU,
     Composer,
     Frame,
     Run,
     busy_tasks,
     convert,
     function_totals,
+    passing_threads,
     replay_collapsed,
     service,
 )
@@ -102,6 +104,26 @@ def weights_by_category(profile, thread):
             category = shared["frameTable"]["category"][shared["stackTable"]["frame"][stack]]
             weights[profile["meta"]["categories"][category]["name"]] += weight
     return weights
+
+
+def test_waiting_for_a_cpu_is_no_cpu_time(tmp_path):
+    runs = [Run(10, WORK), Run(30, WORK, HOLDS_GIL | WAITS_CPU)]
+    with loaded(Composer().segment({(100, ""): runs}).save(tmp_path / "x.ttop")) as profiler:
+        assert profiler.threads[100, "MainThread"]["cpuMs"] == pytest.approx(10, abs=1)
+    profile = document(tmp_path / "x.ttop")
+    weights = weights_by_category(profile, profile["threads"][0])
+    assert weights == {"Python": 10, "Waiting for a CPU": 30}
+
+
+def test_threads_that_ended_early_are_whole(tmp_path):
+    with loaded(passing_threads(tmp_path / "x.ttop", 600)) as profiler:
+        assert profiler.info["threadCount"] == 601
+        assert profiler.functions(profiler.threads[100, "MainThread"]) == {"work": (600, 600)}
+        assert profiler.functions(profiler.threads[100, "request-7"]) == {"work": (1, 1)}
+    profile = document(tmp_path / "x.ttop")
+    assert len({thread["tid"] for thread in profile["threads"]}) == 601
+    (selected,) = profile["meta"]["initialSelectedThreads"]
+    assert profile["threads"][selected]["name"] == "MainThread"
 
 
 @pytest.fixture(scope="module")

@@ -3,10 +3,10 @@
 import subprocess
 
 import pytest
-from harness import ROOT, SYSTEM, TARGETS, VERSIONS, minor, python
+from harness import FIRST_PATCHES, ROOT, SYSTEM, TARGETS, VERSIONS, minor, python
 
 ABSENT = -1
-BUILDS = [version for version in VERSIONS if version != SYSTEM] + ["3.15t"]
+BUILDS = [version for version in VERSIONS if version != SYSTEM] + ["3.15t", *FIRST_PATCHES]
 
 # These are in no installed header. The tests of thread names and of tasks rest on them.
 NOT_IN_HEADERS = {
@@ -19,6 +19,14 @@ NOT_IN_HEADERS = {
     "object.managed_dict": [11, 12],
     "object.managed_values": [11],
 }
+
+# From 3.14, the asyncio module publishes these.
+ASYNCIO_PUBLISHES = [
+    "interpreter.tasks",
+    "thread.running_loop",
+    "thread.running_task",
+    "thread.tasks",
+]
 
 
 def output(*command):
@@ -51,7 +59,13 @@ def test_layout_equals_the_headers(build, ours, tmp_path):
     for name, minors in NOT_IN_HEADERS.items():
         if minor(build) in minors:
             del table[name]
-    assert table == members(output(tmp_path / "probe"))
+    truth = members(output(tmp_path / "probe"))
+    # What may move between patch releases, as layout.c has it, is read from the target.
+    moving = ("runtime.", "interpreter.", "thread.running_loop")
+    published = [it for it in truth if it.startswith(moving) and f"published.{it}" in truth]
+    for name in published + ASYNCIO_PUBLISHES * (minor(build) >= 14):
+        table[name] = truth[name]
+    assert table == truth
 
 
 def test_opcodes_equal_the_opcode_module(version, ours):

@@ -52,7 +52,7 @@ def test_the_manual_has_every_key(manual):
     arrows = {"↑": "Up", "↓": "Down", "←": "Left", "→": "Right"}
     spellings = re.findall(r'^ +\[ACTION_\w+\] = .*?\}, "(.*?)",', table, re.M)
     keys = {arrows.get(key, key) for spelling in spellings for key in spelling.split()}
-    for path in (ROOT / "src").glob("*/*.c"):
+    for path in (ROOT / "src").rglob("*.c"):
         keys.update(re.findall(r"\.key = '(.)'", path.read_text()))
     assert len(keys) > 40
     entries = re.findall(

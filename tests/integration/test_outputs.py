@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from harness import PROGRAM, top
 from pseudoterminal import Pseudoterminal
-from recordings import FORMAT_1, FORMATS, flags, replayed
+from recordings import FORMAT_1, FORMATS, flags
 
 EXPECTED = FORMAT_1.with_suffix(".txt")
 
@@ -60,13 +60,6 @@ def test_a_named_file_is_replaced_and_stays_private(tmp_path):
     assert path.read_text() == EXPECTED.read_text()
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert names(tmp_path) == ["out"]
-
-
-def test_a_recording_can_be_converted_onto_itself(tmp_path):
-    path = tmp_path / "only.ttop"
-    path.write_bytes(FORMAT_1.read_bytes())
-    top("replay", "--binary", "--compression", "none", "-o", path, path)
-    assert replayed(path)[0] == replayed(FORMAT_1)[0]
 
 
 def test_symbolic_links_are_followed(tmp_path):

@@ -8,6 +8,7 @@ from composer import (
     BUSY,
     HOSTILE,
     IDLE,
+    IN_LOOP,
     Composer,
     Frame,
     Run,
@@ -17,6 +18,7 @@ from composer import (
     service,
 )
 from harness import TARGETS, top
+from terminal import eventually
 
 WORK = [Frame("work", "/srv/app.py", 3)]
 ALL_TASKS = "--async-aware", "--async-mode", "all"
@@ -41,8 +43,8 @@ def recording(tmp_path_factory):
 
 @pytest.fixture
 def flame(browser, tmp_path):
-    def open_flame(recording, *options):
-        browser.open(convert(recording, "--flamegraph", tmp_path / "flame.html", *options))
+    def open_flame(recording, *options, state="idle=1"):
+        browser.open(convert(recording, "--flamegraph", tmp_path / "flame.html", *options), state)
 
     return open_flame
 
@@ -58,8 +60,10 @@ def diff(browser, tmp_path):
 
 @pytest.fixture
 def heatmap(browser, tmp_path):
-    def open_heatmap(recording, *options):
-        browser.open(convert(recording, "--heatmap", tmp_path / "heat", *options) / "index.html")
+    def open_heatmap(recording, *options, state="idle=1"):
+        browser.open(
+            convert(recording, "--heatmap", tmp_path / "heat", *options) / "index.html", state
+        )
 
     return open_heatmap
 
@@ -247,7 +251,8 @@ def test_diff_is_fair_to_length_folder_lines_and_launcher(browser, diff, tmp_pat
     assert browser.rows("#vanished") == [["gone app.py", "30.0%"]]
     assert "+0.0 points" in tooltip(browser, "same")
     fills = dict(browser.each(".frame", "[item.textContent, item.style.cssText]"))
-    assert "var(--grew) 83.3%" in fills["slow"] and "var(--shrank) 62.5%" in fills["fast"]
+    assert "var(--grew) 100.0%" in fills["slow"] and "var(--shrank) 70.7%" in fills["fast"]
+    assert {"Baseline: a.ttop", "app", "100 ms", "100 samples"} < set(browser.texts("#baseline li"))
     assert row_of_frames(browser, 2) == {"slow": 60, "same": 20, "fast": 15, "fresh": 5}
     browser.click("#side option", "Widths of the baseline")
     assert row_of_frames(browser, 2) == {"fast": 40, "gone": 30, "same": 20, "slow": 10}
@@ -340,3 +345,163 @@ def test_heatmap_leaves_other_files_alone(recording, tmp_path):
     convert(recording, "--heatmap", folder)
     assert ((folder / "notes.txt").read_text(), outside.read_text()) == ("mine", "mine too")
     assert (folder / "file_0.html").read_text().startswith("<!doctype html>")
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """An idle loop, a request that sleeps in a library, one that computes, and a very rare one."""
+    folder = tmp_path_factory.mktemp("shop")
+    app = folder / "shop.py"
+    app.write_text("".join(f"line_{number}()\n" for number in range(1, 41)))
+    library = "/usr/lib/python3.13"
+    serve = Frame("serve", f"{library}/site-packages/server/main.py", 9)
+    loop = [
+        Frame("run_forever", f"{library}/asyncio/base_events.py", 600),
+        Frame("select", f"{library}/selectors.py", 400),
+    ]
+    execute = Frame("execute", f"{library}/site-packages/psycopg/cursor.py", 70)
+    total = [serve, Frame("total", app, 12, 10), Frame("<lambda>", app, 12, 12)]
+    threads = {
+        (100, "MainThread"): [Run(8000, loop, IN_LOOP)],
+        (101, "worker"): [
+            Run(1500, [serve, Frame("orders", app, 20, 18), execute], IDLE),
+            Run(499, total),
+            Run(1, [serve, Frame("rare", app, 30, 29)]),
+        ],
+    }
+    return Composer().segment(threads).save(folder / "shop.ttop")
+
+
+def hottest(browser):
+    return [cells[0].split()[0] for cells in browser.rows("#hottest")]
+
+
+@pytest.mark.parametrize("page", ["flame", "heatmap"])
+def test_the_switches_of_the_live_view(browser, request, page, shop):
+    request.getfixturevalue(page)(shop, state="")
+    assert "80.0% idle, left out" in browser.texts("#facts li")
+    assert hottest(browser) == ["execute", "<lambda>", "rare"]
+    assert "75.0%" in browser.rows("#hottest")[0]
+    browser.click("#idle")
+    assert hottest(browser)[0] == "select"
+    browser.click("#time option", "CPU")
+    assert hottest(browser) == ["<lambda>", "rare"]
+    browser.back()
+    browser.back()
+    browser.click("#own")
+    assert hottest(browser) == ["orders", "<lambda>", "rare"]
+    if page == "flame":
+        assert row_of_frames(browser, 1) == {"orders": 75, "total": 25}
+        assert row_of_frames(browser, 2)["<in psycopg execute>"] == 75
+    else:
+        browser.click("#hottest a", "orders")
+        assert browser.texts(".chosen td")[:3] == ["1,500", "1,500", "75.0%"]
+        assert browser.rows("#callees") == [["<in psycopg execute>", "1,500"]]
+
+
+def test_a_lambda_is_no_recursion(browser, heatmap, shop):
+    heatmap(shop)
+    browser.click("#hottest a", "<lambda>")
+    assert browser.rows("#callees") == [["<lambda> shop.py:12", "499"]]
+    assert ["total shop.py:12", "499"] in browser.rows("#callers")
+
+
+def test_the_flame_graph_by_keyboard(browser, flame, shop):
+    flame(shop, state="")
+    for _ in range(12):
+        browser.press("TAB")
+        if browser.evaluate("document.activeElement.className").startswith("frame"):
+            break
+    browser.press("ARROW_DOWN", "ARROW_DOWN", "ARROW_RIGHT")
+    assert browser.focused() == "total"
+    assert browser.rows("#panel")[-1] == ["100.0%", "12", "line_12()"]
+    browser.press("ENTER")
+    assert (browser.focused(), row_of_frames(browser, 2)) == ("total", {"total": 100})
+    browser.press("ESCAPE", "TAB")
+    assert browser.focused() == "execute"
+    browser.press("ENTER")
+    assert browser.texts(".frame.match") == ["execute"]
+
+
+def test_the_heatmap_by_keyboard(browser, heatmap, shop):
+    heatmap(shop)
+    browser.find("#sort-path").send_keys("\n")
+    assert [cells[0].split()[0] for cells in browser.rows("#files")][:2] == [
+        "shop.py",
+        "base_events.py",
+    ]
+    browser.press(*["TAB"] * 5, "ENTER")
+    eventually(lambda: browser.texts("#heading") == ["shop.py"])
+    browser.press(*["TAB"] * 8, "ARROW_DOWN")
+    assert (browser.text("#detail h2"), browser.focused()[-9:]) == ("Line 20", "line_20()")
+
+
+def test_a_narrow_match_is_zoomed_to(browser, flame, shop):
+    flame(shop)
+    search(browser, "rare")
+    assert browser.texts(".frame.match") == ["rare"]
+    browser.press(*["BACKSPACE"] * 4)
+    assert row_of_frames(browser, 1) == {"run_forever": 80, "serve": 20}
+    assert search(browser, "packages") == "No match"
+    for _ in "plain", "inverted":
+        browser.click("#hottest tr", "rare")
+        assert browser.texts(".frame.match") == ["rare"]
+        browser.click("#invert")
+
+
+def test_back_and_reload_keep_the_choices(browser, flame, heatmap, shop):
+    def shown():
+        controls = browser.each("#thread, #search", "item.value")
+        return controls, row_of_frames(browser, 2), browser.text("#matches")
+
+    flame(shop)
+    steps = []
+    for step in (
+        lambda: browser.click("#thread option", "worker"),
+        lambda: browser.click(".frame", "total"),
+        lambda: browser.find("#search").send_keys("lambda"),
+    ):
+        steps.append(shown())
+        step()
+    last = shown()
+    assert last == (["lambda", "2"], {"total": 100}, "24.9% · 499 samples")
+    browser.driver.refresh()
+    assert shown() == last
+    for earlier in reversed(steps):
+        browser.back()
+        assert shown() == earlier
+
+    heatmap(shop)
+    browser.click("#time option", "CPU")
+    browser.click("#files a", "shop.py")
+    assert browser.each("#time", "item.value") == ["cpu"]
+    browser.back()
+    assert (browser.each("#time", "item.value"), hottest(browser)[0]) == (["cpu"], "<lambda>")
+
+
+@pytest.mark.parametrize("width", [390, 800, 1280])
+def test_pages_fit_the_screen(browser, flame, heatmap, shop, width):
+    def assert_fits(content):
+        assert browser.evaluate("document.documentElement.scrollWidth") <= width
+        assert browser.find(content).rect["y"] < 300
+
+    with browser.device(width, touch=width < 500):
+        flame(shop, state="")
+        assert_fits("#graph")
+        (browser.tap if width < 500 else browser.click)(".frame", "orders")
+        eventually(lambda: "line_20()" in browser.text("#panel"))
+        heatmap(shop)
+        assert_fits("#files")
+        assert (
+            min(browser.each("#files td:first-child, #hottest td:first-child", "item.offsetWidth"))
+            > 150
+        )
+        browser.click("#files a", "shop.py")
+        assert_fits("#viewport")
+
+
+def test_a_comparison_lists_every_change(browser, diff, tmp_path):
+    before = release(tmp_path / "a.ttop", "/v1", 1, [], old=100)
+    diff(before, release(tmp_path / "b.ttop", "/v1", 1, [], **{f"f{at}": 9 for at in range(25)}))
+    browser.click("#grew .more", "Show all 25")
+    assert len(browser.rows("#grew")) == 25

@@ -11,12 +11,14 @@ from composer import (
     IDLE,
     MS,
     ON_CPU,
+    WAITS_CPU,
     WANTS_GIL,
     Composer,
     Frame,
     Run,
     busy_tasks,
     convert,
+    passing_threads,
     replay_collapsed,
     service,
 )
@@ -198,3 +200,32 @@ def test_a_real_run(tmp_path):
     assert {item.name for item in trace.slices[pid, "Tasks: red"]} == {"red"}
     assert "conduct" in {item.frames[-1].name for item in trace.slices[pid, "Loop stalls"]}
     assert trace.slices[pid, "Opcode"]
+
+
+def test_waiting_for_a_cpu_is_a_slice(tmp_path):
+    runs = [Run(10, WORK), Run(30, WORK, HOLDS_GIL | WAITS_CPU)]
+    recording = Composer().segment({(100, ""): runs}).save(tmp_path / "x.ttop")
+    trace = Trace(convert(recording, "--perfetto", tmp_path / "out"))
+    assert spans(trace, 100, "CPU") == [("Waiting for a CPU", 10, 40)]
+    assert spans(trace, 100, "Code") == [("Python code", 0, 10)]
+    assert spans(trace, 100, "GIL") == [("GIL held", 0, 40)]
+
+
+def test_a_process_is_named_by_its_program(tmp_path):
+    names = {
+        "/venv/bin/python3 -u /venv/bin/gunicorn -b unix:/run/app.sock": "python3 gunicorn",
+        "python -m celery --broker redis://db/0": "python celery",
+        "gunicorn: worker [shop]": "gunicorn: worker [shop]",
+    }
+    composer = Composer()
+    for pid, command in enumerate(names, 100):
+        composer.segment({(pid, ""): [Run(1, WORK)]}, pid=pid, command=command)
+    trace = Trace(convert(composer.save(tmp_path / "x.ttop"), "--perfetto", tmp_path / "out"))
+    assert list(trace.processes.values()) == list(names.values())
+
+
+def test_threads_that_ended_early_are_whole(tmp_path):
+    trace = Trace(convert(passing_threads(tmp_path / "x.ttop", 600), "--perfetto", tmp_path / "o"))
+    assert len(trace.samples) == 1200
+    assert spans(trace, 100, "GIL") == [("GIL held", 0, 600)]
+    assert spans(trace, 1007, "GIL") == [("GIL held", 7, 8), ("GIL held", 407, 408)]

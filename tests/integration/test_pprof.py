@@ -64,8 +64,24 @@ def labels(path):
 def test_totals_are_those_of_collapsed(recording, mode):
     path = export(recording, "--mode", mode)
     expected = function_totals(replay_collapsed(recording, "--mode", mode))
-    assert table(path, "samples") == expected
-    assert table(path, mode) == expected
+    for measure in "samples", mode:
+        found = table(path, measure)
+        works = [found.pop(name) for name in list(found) if name.startswith("work")]
+        found["work"] = sum(flat for flat, _ in works), max(total for _, total in works)
+        assert found == expected
+
+
+def test_functions_of_one_name_stay_apart(tmp_path):
+    places = [("/a/x/app.py", 1), ("/b/x/app.py", 1), ("/b/x/app.py", 9), ("/b/cli.py", 1)]
+    runs = [Run(1 + at, [Frame("main", file, 20, line)]) for at, (file, line) in enumerate(places)]
+    composer = Composer().segment({(100, ""): [*runs, Run(5, WORK)]})
+    assert table(export(composer.save(tmp_path / "x.ttop")), "samples") == {
+        "main (/a/x/app.py)": (1, 1),
+        "main (/b/x/app.py:1)": (2, 2),
+        "main (/b/x/app.py:9)": (3, 3),
+        "main (b/cli.py)": (4, 4),
+        "work": (5, 5),
+    }
 
 
 def test_it_is_gzipped_once_whatever_its_name(recording):
@@ -77,8 +93,8 @@ def test_time_and_lines(recording):
     header = pprof(path, "-top")
     assert "Type: wall\nTime: Jan 15, 2027 at 8:00am (UTC)\nDuration: 300ms" in header
     lines = table(path, "samples", "-lines")
-    assert lines["work /srv/one/util.py:5"] == (118, 300)
-    assert lines["work /srv/two/util.py"] == (15, 15)
+    assert lines["work (one/util.py) /srv/one/util.py:5"] == (118, 300)
+    assert lines["work (two/util.py) /srv/two/util.py"] == (15, 15)
 
 
 def test_labels(recording):

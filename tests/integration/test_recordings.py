@@ -47,6 +47,68 @@ def test_a_recording_of_format_1_still_opens(tmp_path):
     assert {key: stats[key] for key in expected} == expected
 
 
+def test_a_recording_of_format_2_still_opens():
+    path = FORMAT_1.with_name("format2.ttop")
+    done = top("replay", "--collapsed", "-o-", "--async-aware", "--async-mode", "all", path)
+    assert done.stdout == path.with_suffix(".txt").read_text()
+    assert re.search(r"22649 was killed by signal 11 .* libz.so.* main \(app.py:15\)", done.stderr)
+    assert re.search(r"waiter \(app.py:8\) for 3.5 s.* held by holder .*app.py:5", done.stderr)
+    counters = json.loads(top("replay", "--gecko", "-o-", path).stdout)["counters"]
+    assert {"Resident memory", "Tasks"} <= {counter["name"] for counter in counters}
+
+
+def test_endless_new_code_keeps_its_names_through_many_symbol_tables(start, script, tmp_path):
+    """Each function's name and file carry one number, so a stale id would show."""
+    program = script("""
+        import asyncio, itertools, threading, time
+        def leaf(rest):
+            return rest[0](rest[1:]) if rest else time.sleep(0.003)
+        def renamed(n):
+            code = leaf.__code__.replace(co_name=f"f{n}", co_qualname=f"f{n}",
+                                         co_filename=f"/{'_' * 900}/{n}.py")
+            return type(leaf)(code, globals())
+        async def parked_task():
+            await asyncio.Event().wait()
+        def parked_thread():
+            asyncio.run(parked_task())
+        threading.Thread(target=parked_thread, daemon=True).start()
+        print("ready", flush=True)
+        for n in itertools.count(step=40):
+            leaf([renamed(n + k) for k in range(40)])
+    """)
+    path = tmp_path / "endless.ttop"
+    command = [
+        PROGRAM,
+        "attach",
+        "--history",
+        "1M",
+        "--binary",
+        "-o",
+        path,
+        str(start(program).pid),
+    ]
+    with subprocess.Popen(command) as process:
+        try:
+            # Each takes a kilobyte, and a table is full at 4 MB.
+            eventually(lambda: path.exists() and len(numbers_in(path)) > 9000, lambda: "too few")
+        finally:
+            process.terminate()
+    stacks, _ = replayed(path, "--async-aware", "--async-mode", "all")
+    frames = {frame for stack in stacks for frame in stack}
+    assert "<symbol table full>" not in frames
+    assert all(file == name for file, name in numbers_in(path))
+    parked = {stack[0] for stack in stacks if "parked_" in str(stack)}
+    assert any("parked_task" in frame for frame in frames)
+    assert not any(re.search(r":f\d", str(stack)) for stack in stacks if stack[0] in parked)
+
+
+def numbers_in(path):
+    done = subprocess.run(
+        [PROGRAM, "replay", "--collapsed", "-o-", path], capture_output=True, check=False
+    )
+    return set(re.findall(rb";(\w+)\.py:f(\d+):", done.stdout))
+
+
 def test_a_cut_recording_gives_what_is_whole(tmp_path):
     stacks, said = replay_bytes(WHOLE[: SEGMENTS[2].end - 5], tmp_path)
     assert stacks == stacks_of(SEGMENTS[:2], tmp_path)
@@ -94,7 +156,7 @@ def test_a_second_recording_in_the_file_is_reported(tmp_path):
         (gzip.compress(b""), "is empty"),
         (b"tid:1;a.py:main:1 5\n", "is not a recording"),
         (b"\x7fELF" + bytes(200), "is not a recording"),
-        (WHOLE[:8] + struct.pack("<I", 2) + WHOLE[12:], "format 2, which is newer"),
+        (WHOLE[:8] + struct.pack("<I", 3) + WHOLE[12:], "format 3, which is newer"),
         (WHOLE[:10], "is cut short"),
         (WHOLE[:20], "no part of it is whole"),
         (WHOLE.replace(b"\r\n", b"\n"), "was copied as text"),
@@ -112,7 +174,7 @@ def test_a_file_that_cannot_be_read_is_named_for_what_it_is(data, message, tmp_p
 
 def test_what_is_no_file_is_named_too(tmp_path):
     assert "No such file" in top("replay", tmp_path / "absent", status=1).stderr
-    assert "Is a directory" in top("replay", tmp_path, status=1).stderr
+    assert "no .ttop file in it" in top("replay", tmp_path, status=1).stderr
     assert "is not a recording" in top("replay", "/dev/zero", status=1).stderr
 
 

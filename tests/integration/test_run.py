@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import subprocess
+import time
 
 import pytest
 from harness import PLAIN_PROGRAM, PROGRAM, parse_collapsed, python, top
@@ -161,6 +162,42 @@ def test_when_the_time_is_up_the_program_is_ended(script, profile, wrapper):
     assert "the program was ended" in top(*run_words(profile, "-d", 0.1, *wrapper, program)).stderr
 
 
+@pytest.mark.parametrize("wrapper", [[], ["--", "sh", "-c", 'python3 "$0"; :']])
+@pytest.mark.parametrize("interrupt", [False, True])
+def test_a_slow_shutdown_is_waited_for_until_ctrl_c(script, profile, tmp_path, wrapper, interrupt):
+    program = script("""
+        import os, signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        print(os.getpid(), flush=True)
+        signal.sigwait([signal.SIGTERM])
+        input()
+        open("saved", "w")
+    """)
+    words = run_words(profile, "-d", 0.4, *wrapper, program)
+    # Blocked from the start, in case the time is up before the program's first line.
+    options = {"preexec_fn": lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])}
+    with family(PROGRAM, *words, cwd=tmp_path, stderr=subprocess.PIPE, **options) as profiler:
+        assert "waiting up to 30 s for process" in profiler.stderr.readline()
+        if interrupt:
+            profiler.send_signal(signal.SIGINT)
+            profiler.wait(20)
+        elif not wrapper:
+            with pytest.raises(subprocess.TimeoutExpired):
+                profiler.wait(2)
+        errors = profiler.communicate("\n", timeout=20)[1]
+    assert profiler.returncode == 0
+    assert ("was killed" in errors, (tmp_path / "saved").exists()) == (interrupt, not interrupt)
+
+
+def test_a_program_that_never_ends_is_killed_after_30_s_and_we_say_so(script, profile):
+    program = script("import time; time.sleep(999)")
+    options = {"preexec_fn": lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])}
+    began = time.monotonic()
+    errors = top(*run_words(profile, "-d", 0.4, program), **options).stderr
+    assert time.monotonic() - began > 30
+    assert "was killed" in errors and "30 s after SIGTERM" in errors
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -171,6 +208,10 @@ def test_when_the_time_is_up_the_program_is_ended(script, profile, wrapper):
         (["-o", "absent/file", "program.py"], "cannot write absent/file"),
         (["--stats", "absent/file", "program.py"], "cannot write absent/file"),
         (["--diff-flamegraph", "absent.ttop", "program.py"], "cannot use the baseline"),
+        (["-o", "out", "--stats", "./out", "program.py"], "would replace the profile"),
+        (["--heatmap", "-o", "out/", "--stats", "out", "program.py"], "would replace the profile"),
+        (["-o", "program.py", "program.py"], "program.py is an input"),
+        (["--stats", "./program.py", "program.py"], "program.py is an input"),
         (["--live", "program.py"], "--live needs a terminal"),
         (["--", "true"], "true was not seen to run Python"),
     ],

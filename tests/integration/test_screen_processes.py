@@ -31,11 +31,17 @@ def family(start, script):
     return master.pid, *map(int, master.ready.split())
 
 
-def test_one_key_follows_the_workers_and_one_can_be_chosen(family):
+def test_one_key_follows_the_children_of_a_process_that_works_itself(start, script):
+    parent = start(script(FAMILY.replace("os.wait()", "while True: pass")))
+    with Terminal([PROGRAM, parent.pid]) as terminal:
+        terminal.wait_for("YOUR CODE", "2 Python workers are not sampled: press f")
+        terminal.press("f")
+        terminal.wait_for("3 processes", without="not sampled")
+
+
+def test_a_masters_workers_are_followed_and_one_can_be_chosen(family):
     master, first, second = family
     with Terminal([PROGRAM, master]) as terminal:
-        terminal.wait_for("2 Python workers are not sampled: press f", without="first_job")
-        terminal.press("f")
         terminal.wait_for("first_job", "second_job", "3 processes", without="not sampled")
         terminal.press("6")
         terminal.wait_for(rf"^ +{master} .*\n +({first}|{second}) 3\.\d+")

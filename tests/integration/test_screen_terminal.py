@@ -35,7 +35,7 @@ ODD_NAMES = r"""
 
 # What each view or page shows, whatever it has to list.
 VIEWS = {
-    "1": "SELF%",
+    "1": "SELF%|TIME%",
     "2": "TOTAL%",
     "3": "GIL%",
     "4": "LOOP%",
@@ -158,7 +158,10 @@ def test_every_view_holds_with_no_samples(sleeper):
 
 def test_wide_characters_keep_their_columns_and_control_characters_stay_text(start, script):
     with Terminal([PROGRAM, start(script(ODD_NAMES)).pid]) as terminal:
-        screen = terminal.wait_for("待つ関数", re.escape(r"a\x1b[2Jb\x0ac\udc80"), r"x\\x07\.py")
+        names = "待つ関数", re.escape(r"a\x1b[2Jb\x0ac\udc80"), r"x\\x07\.py"
+        terminal.wait_for("YOUR CODE", *names)
+        terminal.press("u")
+        screen = terminal.wait_for("FILE:LINE", *names)
         lines = screen.splitlines()
         column = next(line.index("FILE:LINE") for line in lines if "FILE:LINE" in line)
         wide = next(line for line in lines if "待つ関数" in line and "%" in line)
@@ -175,7 +178,7 @@ def test_wide_characters_keep_their_columns_and_control_characters_stay_text(sta
 def test_the_c_locale_gets_ascii_and_no_color_gets_none(start, script):
     target = start(script(ODD_NAMES))
     with Terminal([PROGRAM, target.pid], env={"LC_ALL": "C", "NO_COLOR": "1"}) as terminal:
-        terminal.wait_for(r"\\u5f85\\u3064", "CPU%v")
+        terminal.wait_for(r"\\u5f85\\u3064", "TIME%v")
         for key, title in VIEWS.items():
             terminal.press(key)
             assert terminal.wait_for(title, without=r"\\u25").isascii()
@@ -183,7 +186,7 @@ def test_the_c_locale_gets_ascii_and_no_color_gets_none(start, script):
             assert "7" in styles.split(";")
             assert not re.search(r"\b[34][0-8]\b", styles)
     with Terminal([PROGRAM, target.pid], env={"NO_COLOR": ""}) as terminal:
-        terminal.wait_for("FILE:LINE")
+        terminal.wait_for("YOUR CODE")
         assert "\033[42m" in terminal.screen(styled=True)
 
 
@@ -191,7 +194,7 @@ def test_an_unknown_key_sequence_is_not_taken_for_commands(sleeper):
     with Terminal([PROGRAM, sleeper.pid]) as terminal:
         terminal.wait_for("nap")
         terminal.type("\033[37;7qm")
-        terminal.wait_for("mode cpu", "FILE:LINE", "LIVE")
+        terminal.wait_for("mode cpu", "YOUR CODE", "LIVE")
 
 
 def test_a_stack_three_thousand_deep(start, script):
@@ -206,6 +209,8 @@ def test_a_stack_three_thousand_deep(start, script):
         dive(3000)
     """
     with Terminal([PROGRAM, start(script(deep)).pid]) as terminal:
+        terminal.wait_for("bottom program.py:5")
+        terminal.press("u")
         terminal.wait_for(r"0\.0% +100% .* dive", "bottom")
         terminal.press("2")
         terminal.wait_for(r"▾ dive program.py:6 *\n.* bottom program.py:3")
@@ -280,7 +285,7 @@ def test_an_unchanged_screen_sends_nothing(sleeper, tmp_path):
 
 
 KEYS = [
-    *"1234567\t!d?oOsSIctmliafwW[]Lpr+-<<>jk/",
+    *"123456789\t!d?oOsSIctmliafuzwW[]Lpr+-<<>jk/",
     *["\r"] * 6,
     *["\x7f"] * 2,
     *["\033OA", "\033OB", "\033OC", "\033OD"] * 3,

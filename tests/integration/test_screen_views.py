@@ -3,13 +3,15 @@
 import json
 import re
 import subprocess
+import time
 
 import pytest
 from harness import PROGRAM, ROOT, TARGETS, parse_collapsed, python, top
-from terminal import Terminal
+from terminal import Terminal, eventually
 
 SERVICE = TARGETS / "screen_service.py"
 SOURCE = SERVICE.read_text().splitlines()
+IDLE_ROW = r"%.* idle\b.*service\.py"
 
 
 def line_of(comment):
@@ -49,7 +51,9 @@ def recording(tmp_path_factory):
 @pytest.fixture
 def replay(recording, tmp_path):
     with Terminal([PROGRAM, "replay", "--live", recording], cwd=tmp_path) as terminal:
-        terminal.wait_for("REPLAY", "whole run", "blocked the event loop")
+        terminal.wait_for("REPLAY", "whole run", "blocked the event loop", "YOUR CODE")
+        terminal.press("u", "z", "c")
+        terminal.wait_for("FILE:LINE", r"idle \(z\)")
         yield terminal
         assert terminal.quit() == 0
 
@@ -67,7 +71,7 @@ def live(start, tmp_path):
 def test_the_header_names_the_target_the_sampling_and_the_line_at_fault(replay):
     replay.wait_for(
         r"^PID \d+  Python 3\.\d+\.\d+  .*screen_service\.py",
-        r"^\d+/500 Hz  own CPU [\d.]+%  degraded [\d.]+%  (preempt|passive): \w",
+        r"^\d+/500 Hz  own CPU [\d.]+%  degraded [\d.]+%  (kernel|preempt|passive): \w",
         r"^CPU\[.*%\] GIL\[.*%\] GC\[.*%\] Loop\[.*%\] +32 threads +1,203 tasks",
         rf"slow_query \(screen_{place_of('blocks')}\) blocked the event loop",
         r"^[^A-Za-z]*!.*whole run",
@@ -79,20 +83,20 @@ def test_functions_put_busy_code_first_and_agree_with_the_export(replay, recordi
     assert "crunch" in rows_of(screen)[0]
     stacks = parse_collapsed(top("replay", "--collapsed", "-o-", recording).stdout)
     idle = sum(count for stack, count in stacks.items() if ":idle:" in stack[-1])
-    _, own, total = shares_in(row_with(screen, r" idle "))
+    _, own, total = shares_in(row_with(screen, IDLE_ROW))
     assert own == total == pytest.approx(100 * idle / sum(stacks.values()), abs=0.11)
     replay.press("l")
-    replay.wait_for(rf"crunch +\S*{place_of('hot')}", rf"idle +\S*{place_of('idles')}")
+    replay.wait_for(rf"crunch\b.*{place_of('hot')}", rf"idle\b.*{place_of('idles')}")
 
 
 def test_the_selection_survives_a_sort(replay):
     replay.press("Home", "s")
     screen = replay.wait_for("SELF%▾")
-    assert " idle " in rows_of(screen)[0]
+    assert " idle" in rows_of(screen)[0]
     assert screen.splitlines()[-2].startswith("crunch ")
     replay.press("Home", "I")
     screen = replay.wait_for("SELF%▴")
-    assert " idle " not in rows_of(screen)[0]
+    assert " idle" not in rows_of(screen)[0]
     assert screen.splitlines()[-2].startswith("idle ")
     replay.press("S")
     replay.wait_for("CPU%▾", r"^idle ")
@@ -101,13 +105,13 @@ def test_the_selection_survives_a_sort(replay):
 def test_the_mouse_sorts_selects_opens_and_presses_buttons(replay):
     replay.click_on("SELF%")
     replay.wait_for("SELF%▾")
-    replay.click_on(" idle ")
+    replay.click_on(" idle")
     replay.wait_for(r"^idle ")
     replay.click(10, 10, button=65)
     replay.wait_for("SELF%▾", without=r"^idle ")
     replay.click(10, 10, button=64)
     replay.wait_for(r"^idle ")
-    replay.click_on(" idle ")
+    replay.click_on(" idle")
     replay.wait_for("Source  idle")
     replay.click_on("Esc Back")
     replay.click_on("3 Threads")
@@ -118,7 +122,7 @@ def test_source_opens_at_the_hottest_line_and_follows_calls(replay):
     replay.press("Enter")
     screen = replay.wait_for("Source  crunch", "CALLERS", rf"grind \S*{place_of('calls crunch')}")
     assert shares_in(next(line for line in screen.splitlines() if "# hot" in line))[0] > 1
-    replay.wait_for(r"· \w*CALL\w* 8-26  sum\(range\(")
+    replay.wait_for(r"· \w*CALL\w* .*8-26  sum\(r")
     replay.press("Left", "Enter")
     replay.wait_for(
         "Source  grind", rf"{line_of('calls crunch')} +crunch\(0", "Enter goes to crunch"
@@ -136,6 +140,7 @@ def test_the_tree_opens_along_the_hot_path_folds_and_inverts(replay):
     replay.wait_for(r"▸ grind", without="crunch")
     replay.press("i")
     replay.wait_for(r"▾ crunch .*\n.*▾ grind", "inverted")
+    replay.resize(80, 40)  # the first ticks may not know the task yet
     replay.press("i", "a", "/", *"slow_q", "Enter")
     replay.wait_for("tasks running", r"<task> handler *\n.*▾ handler .*\n.* slow_query")
 
@@ -144,13 +149,15 @@ def test_threads_are_busiest_first_and_one_can_be_chosen(replay):
     replay.press("3")
     screen = replay.wait_for("TIMELINE", r"─ grinder \(\d+\)", r" grind screen_service")
     assert "grinder" in rows_of(screen)[0]
-    assert shares_in(row_with(screen, "idler")) == [0] * 5
+    assert shares_in(row_with(screen, "idler")) == [0] * len(shares_in(row_with(screen, "grinder")))
     replay.press("t", "1")
-    screen = replay.wait_for("thread grinder", "FILE:LINE", without=" idle ")
-    assert shares_in(row_with(screen, " grind "))[2] > 90
+    screen = replay.wait_for(
+        "thread grinder", "FILE:LINE", r"%.* grind\b.*service", without=IDLE_ROW
+    )
+    assert shares_in(row_with(screen, r" grind\b"))[2] > 90
     replay.press("t")
-    replay.wait_for(" idle ", without="thread grinder")
-    replay.press("3", "End", "Enter")
+    replay.wait_for(IDLE_ROW, without="thread grinder")
+    replay.press("3", "/", *"idler", "Enter", "End", "Enter")
     replay.wait_for("Stack  idler", rf"idle +\S*{place_of('idles')}", "Thread._bootstrap")
 
 
@@ -196,7 +203,7 @@ def test_the_flame_graph_zooms_and_highlights(replay):
 
 def test_the_mode_and_the_filter_apply_to_every_view(replay):
     replay.press("m")
-    replay.wait_for("mode cpu", "crunch", without=" idle ")
+    replay.wait_for("mode cpu", "crunch", without=IDLE_ROW)
     replay.press("3")
     replay.wait_for("grinder", without="idler")
     replay.press("m", "m", "1")
@@ -204,7 +211,7 @@ def test_the_mode_and_the_filter_apply_to_every_view(replay):
     replay.press("m", "/")
     replay.type("  CRUNCH ")
     replay.press("Enter")
-    replay.wait_for("filter CRUNCH", "% .* crunch", without=" idle ")
+    replay.wait_for("filter CRUNCH", "% .* crunch", without=IDLE_ROW)
     replay.press("/", "C-u", *"zebra", "Enter")
     for key, title in zip(
         "1234567", ["FILE:", "FUNCTION", "TID", "WAITS", "LENGTH", "PID", "Width"]
@@ -225,15 +232,17 @@ def test_the_window_moves_through_history(replay):
     replay.press("L")
     replay.wait_for("whole run")
     replay.press("w")
-    replay.wait_for("last 2 s")
-    replay.press("W", "W")
-    replay.wait_for("last 5 min")
+    replay.wait_for(r"all 1\.\d s so far")
+    replay.press("W")
+    replay.wait_for("whole run")
 
 
 def test_health_has_every_counter_in_words(replay, recording):
     stacks = parse_collapsed(top("replay", "--collapsed", "-o-", recording).stdout)
     replay.press("d")
-    replay.wait_for(r"^Capture +(preempt|passive): ", rf"{sum(stacks.values()):,} thread samples")
+    replay.wait_for(
+        r"^Capture +(kernel|preempt|passive): ", rf"{sum(stacks.values()):,} thread samples"
+    )
     replay.wait_for(r"\d [um]?s time spent in censuses")
     replay.press("End")
     replay.wait_for("0 child processes that could not be read")
@@ -242,7 +251,7 @@ def test_health_has_every_counter_in_words(replay, recording):
 def test_the_help_fits_one_screen(replay):
     replay.press("?")
     screen = replay.wait_for(
-        r"G +export gecko", r"P +export perfetto", r" q +quit", r"1 +Functions"
+        r"G +export gecko", r"P +export perfetto", r" q +this help; quit", r"1 +Functions"
     )
     assert "…" not in screen
 
@@ -301,7 +310,7 @@ def test_a_failed_export_leaves_the_view_running(recording, tmp_path):
         terminal.wait_for("REPLAY")
         folder.rmdir()
         terminal.press("G")
-        terminal.wait_for("cannot .*gecko", "FILE:LINE")
+        terminal.wait_for("cannot .*gecko", "YOUR CODE")
         terminal.press("3")
         terminal.wait_for("TIMELINE")
         assert terminal.quit() == 0
@@ -326,6 +335,27 @@ def test_pause_reset_and_the_rates(live):
     live.wait_for("REWOUND")
     live.press("L")
     live.wait_for("LIVE")
+
+
+def test_a_paused_screen_exports_what_it_shows(start, tmp_path):
+    """The history is so short that what is shown leaves it."""
+
+    def shown_samples():
+        screen = terminal.wait_for("thread samples")
+        return int(re.search(r"([\d,]+) thread samples", screen)[1].replace(",", ""))
+
+    with Terminal([PROGRAM, "--history=4K", start(SERVICE).pid], cwd=tmp_path) as terminal:
+        terminal.wait_for("YOUR CODE")
+        terminal.press("u", "z", "d", "p")
+        terminal.wait_for("PAUSED")
+        before = shown_samples()
+        time.sleep(2.2)
+        for keys in [], ["Right"]:
+            terminal.press("e", *keys, "Down", "Down", "Down", "Down", "Enter")
+            terminal.wait_for(r"wrote collapsed_\d+", without="whole history")
+            path = eventually(lambda: next(tmp_path.iterdir(), None))
+            assert 0 < sum(parse_collapsed(path.read_text()).values()) <= before
+            path.unlink()
 
 
 def test_the_last_picture_can_be_browsed_after_the_target_exits(live):

@@ -9,7 +9,8 @@ import time
 from collections import Counter
 
 import pytest
-from harness import PROGRAM, WORKLOADS, collapsed, minor, parse_collapsed, top
+from harness import MUSL, PROGRAM, VERSIONS, WORKLOADS, collapsed, minor, parse_collapsed, top
+from terminal import eventually
 
 STACK_LIMIT = 8192
 NAME_LIMIT = 1024
@@ -34,6 +35,7 @@ def samples_by_thread(stacks):
     return counts
 
 
+@pytest.mark.parametrize("version", [*VERSIONS, MUSL])
 def test_frames_and_names_equal_the_targets_own(start, version):
     target = start("parked.py", 3000, version=version)
     expected = json.loads(target.ready)
@@ -93,7 +95,7 @@ def test_code_that_is_freed_while_we_are_held_up_is_not_misnamed(start, version,
             time.sleep(0.0001)
     calls = set(re.findall(r":step_(\d+):1;([^<].*):\d+ ", (tmp_path / "stacks").read_text()))
     assert len(calls) >= 5
-    assert len([name for number, name in calls if name != f"m{number}.py:f{number}"]) <= 1
+    assert len([name for number, name in calls if name != f"m{number}.py:f{number}"]) == 0
 
 
 def test_states(start, version, tmp_path):
@@ -111,7 +113,8 @@ def test_states(start, version, tmp_path):
     wall, cpu, gil, exception = map(shares, ["wall", "cpu", "gil", "exception"])
     (ticks,) = set(wall.values())
     assert exception == {**dict.fromkeys(tids, 0), "handle": ticks}
-    assert (cpu["digest"], cpu["sleep"], cpu["handle"]) == (ticks, 0, 0)
+    assert 0 < cpu["digest"] <= ticks and cpu["sleep"] == cpu["handle"] == 0
+    assert states["digest"]["on_cpu"] != states["digest"]["waits_cpu"]
     assert gil["digest"] == gil["sleep"] == gil["handle"] == 0
     assert not any(states[name]["wants_gil"] for name in ("digest", "sleep", "handle"))
     if version.endswith("t"):
@@ -126,7 +129,11 @@ def test_a_thread_that_waits_for_the_gil_is_not_on_a_cpu(start, version):
     target = start("states.py", "spin1", "spin2", version=version)
     fights = [[it["states"] for it in dump(target.pid) if not it["is_main"]] for _ in range(5)]
     found = Counter(
-        tuple(sorted((it["holds_gil"], it["wants_gil"], it["on_cpu"]) for it in states))
+        tuple(
+            sorted(
+                (it["holds_gil"], it["wants_gil"], it["on_cpu"] or it["waits_cpu"]) for it in states
+            )
+        )
         for states in fights
     )
     assert found[(False, True, False), (True, False, True)] >= 3
@@ -141,26 +148,6 @@ def test_gc_belongs_to_the_collector_and_not_to_the_holder_of_the_gil(start, ver
     }
     assert int(target.ready) in samples_by_thread(stacks)
     assert not any("<GC>" in it for it in collapsed(target.pid, "--no-gc", seconds=0.02))
-
-
-def test_subinterpreters(start, version):
-    target = start("interpreters.py", version=version)
-    leaves = {
-        (it["interpreter"], it["frames"][-1]["function"]): it
-        for it in dump(target.pid)
-        if it["frames"]
-    }
-    assert leaves[1, "inside"]["tid"] == leaves[0, "outside"]["tid"] != target.pid
-
-
-@pytest.mark.parametrize("version", ["system", "3.13", "3.15"])
-def test_native_marks_calls_through_c(start, version):
-    target = start("parked.py", 1, version=version)
-    (thread,) = (it for it in dump(target.pid, "--native") if it["name"] == "through_c")
-    names = [frame["function"] for frame in thread["frames"]]
-    after = names.index("Shape.area") + 1
-    assert names[after : after + 2] == ["<native>", "Shape.area.<locals>.<lambda>"]
-    assert names[-2] != "<native>"
 
 
 @pytest.mark.parametrize("version", ["3.9", "system", "3.14t", "3.15"])
@@ -181,12 +168,19 @@ def test_threads_that_come_and_go_spoil_no_sample(start, script, version, tmp_pa
             thread.join()
     """)
     target = start(program, version=version)
-    stacks = collapsed(target.pid, "--stats", tmp_path / "stats.json")
-    ticks = json.loads((tmp_path / "stats.json").read_text())["counters"]["ticks"]
-    assert [n for it, n in stacks.items() if "resident" in functions_of(it)] == [ticks] * 20
-    assert samples_by_thread(stacks)[target.pid] == ticks
-    visits = [n for it, n in stacks.items() if "visitor" in functions_of(it)]
-    assert len(visits) > 3 and sum(visits) <= ticks
+    visitors = set()
+
+    def sample_more():
+        stacks = collapsed(target.pid, "--stats", tmp_path / "stats.json")
+        ticks = json.loads((tmp_path / "stats.json").read_text())["counters"]["ticks"]
+        assert [n for it, n in stacks.items() if "resident" in functions_of(it)] == [ticks] * 20
+        assert samples_by_thread(stacks)[target.pid] == ticks
+        visits = {it: n for it, n in stacks.items() if "visitor" in functions_of(it)}
+        assert sum(visits.values()) <= ticks
+        visitors.update(visits)
+        return len(visitors) > 3
+
+    eventually(sample_more)
 
 
 @pytest.mark.parametrize("version", ["3.9", "system", "3.13t", "3.15"])

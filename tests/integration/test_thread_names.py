@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import PROGRAM, python, top
+from harness import MUSL, PROGRAM, VERSIONS, python, top
 from terminal import Terminal
 
 
@@ -12,6 +12,7 @@ def names_by_tid(pid):
     return {str(thread["tid"]): thread["name"] or "" for thread in threads}
 
 
+@pytest.mark.parametrize("version", [*VERSIONS, MUSL])
 def test_names_equal_what_the_target_reports(start, version):
     target = start("named_threads.py", version=version)
     assert names_by_tid(target.pid) == json.loads(target.ready)

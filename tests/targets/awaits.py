@@ -191,6 +191,11 @@ def describe(task, tid):
     return {"name": name, "tid": tid, "waiters": waiters, "frames": frames}
 
 
+def tasks_of(loop):
+    """In free-threaded 3.14.0, all_tasks() misses another thread's eager task."""
+    return asyncio.all_tasks(loop) | {it for it in kept if it.get_loop() is loop and not it.done()}
+
+
 def python_task(loop, coroutine, **options):
     return asyncio.tasks._PyTask(coroutine, loop=loop, **options)
 
@@ -215,6 +220,6 @@ loops = [start(main), start(other)]
 stopped = asyncio.new_event_loop()
 spawn(park(), "not started", stopped.create_task)
 loops.append((stopped, None))
-tasks = [describe(task, tid) for loop, tid in loops for task in asyncio.all_tasks(loop)]
+tasks = [describe(task, tid) for loop, tid in loops for task in tasks_of(loop)]
 print(json.dumps(tasks), flush=True)
 sys.stdin.read()

@@ -37,6 +37,14 @@ async def computes(faulty):
         await asyncio.sleep(0.02)
 
 
+async def saturated(faulty):
+    """Each step is too short for a stall."""
+    ready()
+    while True:
+        time.sleep(0.01)  # saturated
+        await asyncio.sleep(0 if faulty else 0.04)
+
+
 def crunch(size):
     return sum(number * number for number in range(size))  # computes
 

@@ -68,6 +68,10 @@ static void print_thread(void)
     FIELD(thread.interpreter, PyThreadState, interp);
     FIELD(thread.unique_id, PyThreadState, id);
     FIELD(thread.pthread_id, PyThreadState, thread_id);
+    FIELD(thread.context_version, PyThreadState, context_ver);
+#if SINCE(14)
+    FIELD(thread.executor, PyThreadState, current_executor);
+#endif
     FIELD(thread.exc_info, PyThreadState, exc_info);
     FIELD(exc_info.value, _PyErr_StackItem, exc_value);
     FIELD(exc_info.previous, _PyErr_StackItem, previous_item);
@@ -180,9 +184,13 @@ static void print_code(void)
 #endif
 #if SINCE(12)
     FIELD(code.version, PyCodeObject, co_version);
+    FIELD(code.monitoring, PyCodeObject, _co_monitoring);
+    FIELD(monitoring.lines, _PyCoMonitoringData, lines);
+    FIELD(monitoring.opcodes, _PyCoMonitoringData, per_instruction_opcodes);
 #endif
 #if SINCE(13)
     VALUE(generator.yielded, FRAME_SUSPENDED);
+    FIELD(code.executors, PyCodeObject, co_executors);
 #endif
 #if SINCE(14) && defined(Py_GIL_DISABLED)
     FIELD(code.tlbc, PyCodeObject, co_tlbc);
@@ -203,7 +211,11 @@ static void print_objects(void)
     VALUE(object.body, sizeof(PyObject));
     FIELD(type.name, PyTypeObject, tp_name);
     FIELD(type.basic_size, PyTypeObject, tp_basicsize);
+    FIELD(type.item_size, PyTypeObject, tp_itemsize);
+    FIELD(type.weak_list, PyTypeObject, tp_weaklistoffset);
+    FIELD(type.dict, PyTypeObject, tp_dict);
     FIELD(type.flags, PyTypeObject, tp_flags);
+    FIELD(type.members, PyTypeObject, tp_members);
     FIELD(type.base, PyTypeObject, tp_base);
     FIELD(type.dict_offset, PyTypeObject, tp_dictoffset);
     FIELD(type.cached_keys, PyHeapTypeObject, ht_cached_keys);
@@ -242,6 +254,25 @@ static void print_objects(void)
 #if SINCE(13)
     FIELD(dict.values_valid, PyDictValues, valid);
     VALUE(object.managed_dict, -(long)MANAGED_DICT_OFFSET);
+#endif
+}
+
+static void print_variables(void)
+{
+    FIELD(code.argument_count, PyCodeObject, co_argcount);
+    FIELD(code.keyword_count, PyCodeObject, co_kwonlyargcount);
+    FIELD(code.names, PyCodeObject, co_names);
+    FIELD(dict.used, PyDictObject, ma_used);
+    FIELD(sequence.bytearray, PyByteArrayObject, ob_start);
+    FIELD(object.exception_arguments, PyBaseExceptionObject, args);
+#if SINCE(11)
+    FIELD(code.local_kinds, PyCodeObject, co_localspluskinds);
+    FIELD(code.exception_table, PyCodeObject, co_exceptiontable);
+    FIELD(frame.globals, _PyInterpreterFrame, f_globals);
+#else
+    FIELD(code.cell_names, PyCodeObject, co_cellvars);
+    FIELD(code.free_names, PyCodeObject, co_freevars);
+    FIELD(frame.globals, PyFrameObject, f_globals);
 #endif
 }
 
@@ -318,6 +349,7 @@ int main(void)
     print_frame();
     print_code();
     print_objects();
+    print_variables();
 #if SINCE(13)
     print_published();
 #endif

@@ -41,9 +41,9 @@ void live_python_start(LivePython *python, const char *program)
     require(process_open(&python->process, python->pid, &error) &&
                 runtime_find(&python->runtime, &python->process, &error) == RUNTIME_FOUND,
             error.text);
-    int fd = -1;
-    while (thread_probe(&python->process, python->pid, false, &fd, false).activity ==
-           THREAD_RUNNING)
+    ThreadFiles files = thread_files_of(&python->process);
+    ThreadHandle thread = thread_handle(&files, python->pid);
+    while (thread_probe(&thread).activity == THREAD_RUNNING)
         clock_sleep_for(NS_PER_MS);
 }
 

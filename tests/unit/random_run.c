@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "tests/unit/seeded.h"
 
 enum { PROCESS_COUNT = 3 };
@@ -36,12 +37,22 @@ static FrameId random_frame(Dice *dice)
 {
     Symbols *symbols = dice->symbols;
     FrameKind kind = below(dice, 2 * FRAME_KIND_COUNT);
-    if (kind != FRAME_PYTHON && kind != FRAME_TASK && kind < FRAME_KIND_COUNT)
+    bool is_compiled = kind == FRAME_COMPILED;
+    if (kind != FRAME_PYTHON && kind != FRAME_TASK && kind != FRAME_LIBRARY && !is_compiled &&
+        kind < FRAME_KIND_COUNT)
         return symbols_intern_marker(symbols, kind, kind == FRAME_OMITTED ? "<9 omitted>" : NULL);
     Function function = {.name = symbols_intern_string(symbols, text(dice))};
     function.file = symbols_intern_string(symbols, text(dice));
     function.first_line = (int32_t)wide(dice, 32);
+    if (is_compiled) {
+        Module module = {.path = symbols_intern_string(symbols, text(dice))};
+        module.build_id = symbols_intern_string(symbols, text(dice));
+        module.size_bytes = wide(dice, 32);
+        function.kind = kind;
+        function.module = symbols_intern_module(symbols, module);
+    }
     Frame frame = {.function = symbols_intern_function(symbols, function)};
+    frame.offset = is_compiled ? (uint32_t)wide(dice, 32) : 0;
     frame.line = (int32_t)wide(dice, 32);
     frame.end_line = (int32_t)wide(dice, 32);
     frame.column = (int32_t)wide(dice, 31) - 1;
@@ -58,6 +69,21 @@ static StackId random_stack(Dice *dice)
     return stack;
 }
 
+static WaitId random_wait(Dice *dice, uint32_t *waited_ms)
+{
+    if (below(dice, 2))
+        return 0;
+    Wait wait = {.kind = (uint16_t)below(dice, WAIT_KIND_COUNT)};
+    wait.flags = (uint16_t)wide(dice, 16);
+    wait.call = symbols_intern_string(dice->symbols, text(dice));
+    wait.on = symbols_intern_string(dice->symbols, text(dice));
+    wait.held_at = below(dice, 2) ? random_frame(dice) : 0;
+    wait.holder = wide(dice, 64);
+    wait.object = wide(dice, 64);
+    *waited_ms = (uint32_t)wide(dice, 32);
+    return symbols_intern_wait(dice->symbols, wait);
+}
+
 static uint16_t depth_within(Dice *dice, StackId stack)
 {
     return (uint16_t)below(dice, symbols_stack(dice->symbols, stack)->depth + 1);
@@ -68,6 +94,7 @@ static Census *random_census(Dice *dice, int64_t time_ns)
     Census *census = census_new();
     census->tick = (Tick){.time_ns = time_ns, .weight_ns = (int64_t)wide(dice, 40)};
     census->partial = below(dice, 2);
+    text_copy_clean(census->unfit, sizeof census->unfit, below(dice, 2) ? text(dice) : "");
     for (uint32_t left = below(dice, dice->size); left; left--) {
         Task task = {.id = wide(dice, 64)};
         task.first_seen_ns = (int64_t)wide(dice, 50);
@@ -75,6 +102,8 @@ static Census *random_census(Dice *dice, int64_t time_ns)
         task.name = buffer_pool_text(&census->names, text(dice));
         task.stack = random_stack(dice);
         task.flags = (uint8_t)below(dice, 4);
+        task.runtime = (uint8_t)below(dice, TASK_RUNTIME_COUNT);
+        task.wait = random_wait(dice, &task.waited_ms);
         vec_push(&census->tasks, task);
     }
     for (uint32_t left = below(dice, census->tasks.count + 1); left; left--) {
@@ -123,6 +152,10 @@ static void fill_runs(Dice *dice, Segment *segment)
     for (uint32_t left = below(dice, dice->size); left; left--) {
         RunningTask task = {.id = wide(dice, 64)};
         task.name = segment_add_text(segment, text(dice));
+        task.runtime = below(dice, TASK_RUNTIME_COUNT);
+        task.caller = below(dice, segment->tasks.count + 1);
+        if (task.caller)
+            task.caller_span = (CallerSpan){(uint16_t)below(dice, 3), (uint16_t)below(dice, 3)};
         vec_push(&segment->tasks, task);
     }
     for (uint32_t left = 1 + below(dice, dice->size); left; left--) {
@@ -144,6 +177,7 @@ static void fill_runs(Dice *dice, Segment *segment)
         run.task = below(dice, segment->tasks.count + 1) - 1;
         run.task_depth = run.task == NO_INDEX ? 0 : depth_within(dice, run.stack);
         run.states = (States)below(dice, STATE_ALL + 1);
+        run.wait = random_wait(dice, &run.waited_ms);
         vec_push(&segment->runs, run);
     }
     free(end_ticks);
@@ -165,15 +199,28 @@ static void fill_events(Dice *dice, Segment *segment)
     }
 }
 
+static void fill_gauges(Dice *dice, Segment *segment)
+{
+    for (uint32_t left = below(dice, dice->size); left; left--) {
+        GaugeReading reading = {.time_ns = segment->end_ns - left * NS_PER_US};
+        reading.gauge = below(dice, GAUGE_KIND_COUNT);
+        reading.value = (int64_t)wide(dice, 63);
+        reading.is_repeat = below(dice, 2);
+        vec_push(&segment->gauges, reading);
+    }
+}
+
 static Segment *random_segment(Dice *dice, int32_t pid, const Segment *before)
 {
     Segment *segment = segment_new();
+    segment->symbols = symbols_retain(dice->symbols);
     segment->process.pid = pid;
     segment->start_ns = before ? before->end_ns : NS_PER_S;
     fill_head(dice, segment);
     fill_ticks(dice, segment);
     fill_runs(dice, segment);
     fill_events(dice, segment);
+    fill_gauges(dice, segment);
     if (before && !before->is_last)
         segment->earlier_census = census_retain(segment_latest_census(before));
     else if (below(dice, 2))
@@ -228,25 +275,41 @@ static void describe_row(Buffer *out, const char *text, const uint64_t *values, 
     describe_row(out, (text), (const uint64_t[]){__VA_ARGS__},                                     \
                  COUNT_OF(((const uint64_t[]){__VA_ARGS__})))
 
+static void describe_frame(Buffer *out, const Symbols *symbols, FrameId id)
+{
+    const Frame *frame = symbols_frame(symbols, id);
+    const Function *function = symbols_function(symbols, frame->function);
+    const Module *module = symbols_module(symbols, function->module);
+    ROW(symbols_string(symbols, function->name), function->kind);
+    ROW(symbols_string(symbols, function->file), function->first_line);
+    ROW(symbols_string(symbols, frame->opcode), frame->line, frame->end_line, frame->column,
+        frame->end_column);
+    ROW(symbols_string(symbols, module->path), frame->offset);
+    ROW(symbols_string(symbols, module->build_id), module->size_bytes);
+}
+
 static void describe_stack(Buffer *out, const Symbols *symbols, StackId id)
 {
-    for (; id; id = symbols_stack(symbols, id)->parent) {
-        const Frame *frame = symbols_frame(symbols, symbols_stack(symbols, id)->frame);
-        const Function *function = symbols_function(symbols, frame->function);
-        ROW(symbols_string(symbols, function->name), function->kind);
-        ROW(symbols_string(symbols, function->file), function->first_line);
-        ROW(symbols_string(symbols, frame->opcode), frame->line, frame->end_line, frame->column,
-            frame->end_column);
-    }
+    for (; id; id = symbols_stack(symbols, id)->parent)
+        describe_frame(out, symbols, symbols_stack(symbols, id)->frame);
+}
+
+static void describe_wait(Buffer *out, const Symbols *symbols, WaitId id, uint32_t waited_ms)
+{
+    const Wait *wait = symbols_wait(symbols, id);
+    ROW(symbols_string(symbols, wait->call), id != 0, wait->kind, wait->flags, waited_ms);
+    ROW(symbols_string(symbols, wait->on), wait->holder, wait->object);
+    describe_frame(out, symbols, wait->held_at);
 }
 
 static void describe_census(Buffer *out, const Symbols *symbols, const Census *census)
 {
-    ROW("census", census->tick.time_ns, census->tick.weight_ns, census->partial);
+    ROW(census->unfit, census->tick.time_ns, census->tick.weight_ns, census->partial);
     for (size_t at = 0; at < census->tasks.count; at++) {
         const Task *task = &census->tasks.items[at];
         ROW(census_name(census, task), task->id, task->first_seen_ns, task->tid, task->parent,
-            task->flags, census->by_id[at]);
+            task->flags, census->by_id[at], task->runtime);
+        describe_wait(out, symbols, task->wait, task->waited_ms);
         describe_stack(out, symbols, task->stack);
     }
     for (size_t at = 0; at < census->awaits.count; at++)
@@ -279,12 +342,19 @@ Buffer describe_segment(const Segment *segment, const Symbols *symbols, bool wit
         ROW(segment_text(segment, thread->name), thread->tid, thread->interpreter, thread->is_main);
     }
     for (size_t at = 0; at < segment->tasks.count; at++)
-        ROW(segment_text(segment, segment->tasks.items[at].name), segment->tasks.items[at].id);
+        ROW(segment_text(segment, segment->tasks.items[at].name), segment->tasks.items[at].id,
+            segment->tasks.items[at].runtime, segment->tasks.items[at].caller,
+            segment->tasks.items[at].caller_span.gap, segment->tasks.items[at].caller_span.frames);
     for (size_t at = 0; at < segment->runs.count; at++) {
         const Run *run = &segment->runs.items[at];
         ROW("run", run->thread, run->first_tick, run->tick_count, run->task, run->task_depth,
             run->states);
         describe_stack(out, symbols, run->stack);
+        describe_wait(out, symbols, run->wait, run->waited_ms);
+    }
+    for (size_t at = 0; at < segment->gauges.count; at++) {
+        const GaugeReading *reading = &segment->gauges.items[at];
+        ROW("gauge", reading->gauge, reading->time_ns, reading->value, reading->is_repeat);
     }
     for (size_t at = 0; at < segment->events.count; at++) {
         const Event *event = &segment->events.items[at];

@@ -76,39 +76,33 @@ static bool read_faulty(Memory *memory, Range *ranges, size_t count)
 
 typedef struct {
     Faulty faulty;
-    Feed *feed;
+    Counters losses;
     Survey survey;
-    Loops *loops;
     Tasks *tasks;
 } Reader;
 
 static void reader_init(Reader *reader, Target *target, size_t task_limit)
 {
     *reader = (Reader){
-        .faulty = {.memory.read = read_faulty, .real = memory_of_process(target->python.pid)},
-        .feed = feed_new(&(ProcessInfo){0}, 4096)};
+        .faulty = {.memory.read = read_faulty, .real = memory_of_process(target->python.pid)}};
     survey_init(&reader->survey, &target->python.process, &target->python.runtime,
-                &reader->faulty.memory, reader->feed);
+                &reader->faulty.memory);
     reader->survey.cache.source = &reader->faulty.real;
     survey_begin(&reader->survey); /* finds the modules */
     reader->survey.cache.source = &reader->faulty.memory;
-    reader->loops = loops_new(&reader->survey);
-    reader->tasks = tasks_new(&reader->survey, reader->loops, target->symbols, task_limit);
+    reader->tasks = tasks_new(&reader->survey, target->symbols, task_limit);
 }
 
 static void reader_done(Reader *reader)
 {
     tasks_free(reader->tasks);
-    loops_free(reader->loops);
     survey_done(&reader->survey);
-    feed_free(reader->feed);
 }
 
 static Census *take_census(Reader *reader)
 {
     survey_begin(&reader->survey);
-    loops_update(reader->loops, &reader->survey);
-    return tasks_take_census(reader->tasks, (Tick){0});
+    return tasks_take_census(reader->tasks, (Tick){0}, &reader->losses);
 }
 
 static int set_up(void **state)
@@ -171,8 +165,8 @@ static size_t spoil_each_read(Target *target, Spoil spoil)
         if (spoil != SPOIL_CONTENTS) {
             size_t lost = assert_true_or_marked(target->truth, census);
             cost_one_task += lost == 1;
-            assert_true(!lost || reader.feed->counters[COUNTER_UNREADABLE_TASK] ||
-                        (census->partial && reader.feed->counters[COUNTER_PARTIAL_CENSUS]));
+            assert_true(!lost || reader.losses.of[COUNTER_UNREADABLE_TASK] ||
+                        (census->partial && reader.losses.of[COUNTER_PARTIAL_CENSUS]));
             census_release(census);
             reader.faulty.bad_address = 0;
             census = take_census(&reader);
@@ -208,7 +202,7 @@ static void past_the_limit_the_census_is_partial(void **state)
         Census *census = take_census(&reader);
         assert_int_equal(census->tasks.count, limit);
         assert_int_equal(census->partial, limit < TASKS);
-        assert_int_equal(reader.feed->counters[COUNTER_PARTIAL_CENSUS], limit < TASKS);
+        assert_int_equal(reader.losses.of[COUNTER_PARTIAL_CENSUS], limit < TASKS);
         census_release(census);
         reader_done(&reader);
     }
@@ -226,12 +220,11 @@ static void a_name_that_could_not_be_read_is_tried_again(void **state)
         reader.faulty.spoiled_read = first + read - 1;
         names_survey(&names, &reader.survey, true);
         end = read ? end : reader.faulty.reads - first + 1;
-        names_survey(&names, &reader.survey, false);
-        Mail mail = feed_take_mail(reader.feed);
-        assert_int_equal(mail.names.count, 1);
-        assert_int_equal(mail.names.items[0].tid, target->python.pid);
-        assert_string_equal(mail.names.items[0].name, "MainThread");
-        mail_done(&mail);
+        if (!names.found.count)
+            names_survey(&names, &reader.survey, false);
+        assert_int_equal(names.found.count, 1);
+        assert_int_equal(names.found.items[0].tid, target->python.pid);
+        assert_string_equal(names.texts.items + names.found.items[0].text, "MainThread");
         names_done(&names);
         reader_done(&reader);
     }

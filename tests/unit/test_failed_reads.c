@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "sampler/watch.h"
+#include "sampler/ticker.h"
 #include "tests/unit/live_python.h"
 
 static const char PROGRAM[] =
@@ -34,8 +34,12 @@ typedef struct {
     size_t reads, failed_read; /* counted from 1 */
     Address bad_address;       /* reads that begin in the object here fail */
     bool stays_bad;            /* the failed read's address becomes bad */
-    Watch watch;
+    ThreadFiles files;
+    SamplerSettings settings;
+    Feed *feed;
+    Ticker ticker;
     Symbols *symbols;
+    Epochs epochs;
     int64_t now_ns;
     ThreadChange sample; /* as the aggregator would know it */
     Buffer record, text;
@@ -62,17 +66,23 @@ static Rig *rig_new(const LivePython *python)
     rig->memory.read = read_faulty;
     rig->real = memory_of_process(python->pid);
     rig->symbols = symbols_new(1 << 20);
-    watch_init(&rig->watch, &python->process, &python->runtime, &rig->memory, rig->symbols,
-               &(SamplerOptions){0});
-    rig->watch.feed = feed_new(&(ProcessInfo){0}, RING_BYTES);
+    epochs_init(&rig->epochs, rig->symbols);
+    rig->files = thread_files_of(&python->process);
+    rig->feed = feed_new(&(ProcessInfo){0}, &rig->epochs, RING_BYTES);
+    ticker_init(&rig->ticker,
+                &(TickerSetup){&python->process, &python->runtime, &rig->memory, &rig->files,
+                               clock_now_ns, &rig->settings, rig->feed, NULL});
+    ring_read(&rig->feed->ring, &rig->record); /* the SymbolsRecord */
+    symbols_free(rig->symbols);
     rig->reads = 0;
     return rig;
 }
 
 static void rig_free(Rig *rig)
 {
-    watch_done(&rig->watch);
-    feed_free(rig->watch.feed);
+    ticker_done(&rig->ticker);
+    feed_free(rig->feed);
+    epochs_done(&rig->epochs);
     symbols_free(rig->symbols);
     vec_done(&rig->record);
     vec_done(&rig->text);
@@ -82,15 +92,16 @@ static void rig_free(Rig *rig)
 static void tick(Rig *rig)
 {
     rig->now_ns += NS_PER_MS;
-    watch_tick(&rig->watch, rig->now_ns);
-    publish_tick(&rig->watch, rig->now_ns, NS_PER_MS);
+    ticker_read(&rig->ticker, rig->now_ns, NS_PER_MS);
+    ticker_publish(&rig->ticker, rig->now_ns, rig->now_ns, NS_PER_MS);
 }
 
 /* The stack after all the records in the ring. */
 static const char *drain(Rig *rig)
 {
-    while (ring_read(&rig->watch.feed->ring, &rig->record))
-        for (size_t at = sizeof(TickRecord); at < rig->record.count; at += sizeof rig->sample)
+    while (ring_read(&rig->feed->ring, &rig->record))
+        for (size_t at = sizeof(TickRecord); at + sizeof rig->sample <= rig->record.count;
+             at += sizeof rig->sample)
             memcpy(&rig->sample, rig->record.items + at, sizeof rig->sample);
     FrameList frames = {0};
     symbols_unwind(rig->symbols, rig->sample.stack, &frames);
@@ -146,7 +157,7 @@ static void assert_true_or_marked(Rig *rig)
     if (strcmp(stack, WHOLE) == 0)
         return;
     if (!*stack) {
-        assert_true(rig->watch.feed->counters[COUNTER_UNREADABLE_THREAD_LIST] > 0);
+        assert_true(rig->feed->counters[COUNTER_UNREADABLE_THREAD_LIST] > 0);
         return;
     }
     assert_int_equal(__builtin_popcountll(rig->sample.flaws), 1);
@@ -185,11 +196,11 @@ static void a_full_ring_drops_whole_ticks_counts_them_and_makes_up_for_their_cha
     LivePython *python = *state;
     Rig *rig = rig_new(python);
     rig->bad_address = strtoull(python->first_line, NULL, 10);
-    while (!rig->watch.feed->counters[COUNTER_RING_OVERFLOW])
+    while (!rig->feed->counters[COUNTER_RING_OVERFLOW])
         tick(rig);
     rig->bad_address = 0;
     tick(rig);
-    assert_int_equal(rig->watch.feed->counters[COUNTER_RING_OVERFLOW], 2);
+    assert_int_equal(rig->feed->counters[COUNTER_RING_OVERFLOW], 2);
     assert_string_not_equal(drain(rig), WHOLE);
     assert_heals(rig);
     rig_free(rig);

@@ -17,8 +17,9 @@
 #include "tests/unit/random_run.h"
 
 static bool read_no_source(void *context, const ProcessInfo *process, const char *file,
-                           Buffer *text, Error *why_not)
+                           Buffer *text, bool *may_differ, Error *why_not)
 {
+    *may_differ = false;
     (void)context, (void)process, (void)file, (void)text;
     return error_set(why_not, "it is missing");
 }
@@ -31,14 +32,14 @@ static Source *source_of(const RandomRun *run)
     return snapshot_source(&snapshot);
 }
 
-static Source *recording_of(const RandomRun *run, Symbols *symbols)
+static Source *recording_of(const RandomRun *run)
 {
     int fd = memfd_create("recording", MFD_CLOEXEC);
-    Recorder *recorder = recorder_start(fd, "test", &run->info, run->symbols, true, NULL);
+    Recorder *recorder = recorder_start(fd, "test", &run->info, true, NULL);
     for (size_t at = 0; at < run->segments.count; at++)
         recorder_add(recorder, run->segments.items[at]);
     assert_true(recorder_finish(recorder, NULL));
-    return recording_open_fd(fd, "test", symbols, NULL, NULL);
+    return recording_open_fd(fd, "test", NULL, NULL);
 }
 
 static Buffer exported(const Format *format, Source *source, Source *baseline, LensOptions lens)
@@ -62,9 +63,8 @@ static void a_converted_recording_equals_a_direct_export(void **state)
     for (unsigned seed = 0; seed < 3 * MODE_COUNT; seed++) {
         LensOptions lens = {.mode = seed % MODE_COUNT, .async = seed % 3, .own_symbols = true};
         RandomRun run = random_run((uint64_t)seed << 32, 8, 12);
-        Symbols *symbols = symbols_new(4 << 20);
         Source *direct = source_of(&run);
-        Source *replayed = recording_of(&run, symbols);
+        Source *replayed = recording_of(&run);
         for (size_t at = 0; at < FORMAT_COUNT; at++) {
             if (!FORMATS[at]->write)
                 continue;
@@ -78,7 +78,6 @@ static void a_converted_recording_equals_a_direct_export(void **state)
         }
         direct->free(direct);
         replayed->free(replayed);
-        symbols_free(symbols);
         random_run_done(&run);
     }
     baseline->free(baseline);
@@ -101,8 +100,7 @@ static void a_recording_of_a_window_holds_just_that_window(void **state)
         Buffer bytes = exported(&FORMAT_BINARY, direct, direct, window);
         int fd = memfd_create("recording", MFD_CLOEXEC);
         assert_true(file_write(fd, 0, bytes.items, bytes.count));
-        Symbols *symbols = symbols_new(4 << 20);
-        Source *replayed = recording_open_fd(fd, "test", symbols, NULL, NULL);
+        Source *replayed = recording_open_fd(fd, "test", NULL, NULL);
 
         Buffer expected = exported(&FORMAT_COLLAPSED, direct, direct, window);
         Buffer found =
@@ -114,7 +112,6 @@ static void a_recording_of_a_window_holds_just_that_window(void **state)
         vec_done(&found);
         direct->free(direct);
         replayed->free(replayed);
-        symbols_free(symbols);
         random_run_done(&run);
     }
 }

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "analysis/history.h"
 #include "base/clock.h"
+#include "store/history.h"
 #include "tui/picture.h"
 #include "tui/scope.h"
 #include "tui/stages.h"
@@ -21,7 +21,7 @@ static Snapshot long_history(Symbols *symbols)
 {
     FrameId frame = symbols_intern_marker(symbols, FRAME_NATIVE, NULL);
     StackId stack = symbols_intern_stack(symbols, 0, frame);
-    Snapshot snapshot = {.symbols = symbols, .end_ns = SEGMENTS * NS_PER_S};
+    Snapshot snapshot = {.symbols = symbols_retain(symbols), .end_ns = SEGMENTS * NS_PER_S};
     for (int64_t second = 0; second < SEGMENTS; second++) {
         Segment *segment = segment_new();
         segment->process.pid = 1;
@@ -42,20 +42,24 @@ static Snapshot long_history(Symbols *symbols)
     return snapshot;
 }
 
+static int64_t counted(Picture *picture)
+{
+    return ((const Profile *)picture_get(picture, &PROFILE_STATISTIC))->total.count;
+}
+
 /* Checks that the profile gets there a stage at a time, and returns how many it took. */
 static int stages_to(Picture *picture, LensOptions lens, int64_t sample_count)
 {
     picture_set_lens(picture, &lens, true);
     int stages = 1;
-    for (int64_t before = picture_profile(picture)->total.count; picture_progress(picture) < 1;
-         stages++) {
+    for (int64_t before = counted(picture); picture_progress(picture) < 1; stages++) {
         picture_advance(picture);
-        int64_t count = picture_profile(picture)->total.count;
+        int64_t count = counted(picture);
         assert_in_range(count - before, 1, STAGE_RUNS);
         before = count;
     }
-    assert_int_equal(picture_profile(picture)->total.count, sample_count);
-    assert_int_equal(picture_profile_elapsed_ns(picture), picture_elapsed_ns(picture));
+    assert_int_equal(counted(picture), sample_count);
+    assert_int_equal(picture_counted_ns(picture, &PROFILE_STATISTIC), picture_elapsed_ns(picture));
     return stages;
 }
 

@@ -10,7 +10,7 @@
 #include "analysis/summary.h"
 #include "analysis/task_tree.h"
 #include "tests/unit/random_run.h"
-#include "tests/unit/scene.h"
+#include "tests/unit/script.h"
 #include "tests/unit/seeded.h"
 
 typedef struct {
@@ -19,6 +19,8 @@ typedef struct {
     ThreadTable threads;
     Summary summary;
     Strip strip;
+    Loops loops;
+    TaskTimes times;
     TaskTree tasks;
     Findings findings;
 } Views;
@@ -26,10 +28,12 @@ typedef struct {
 static void views_done(Views *views)
 {
     functions_done(&views->functions);
-    profile_done(&views->profile);
-    threads_done(&views->threads);
-    summary_done(&views->summary);
-    strip_done(&views->strip);
+    statistic_done(&PROFILE_STATISTIC, &views->profile);
+    statistic_done(&THREADS_STATISTIC, &views->threads);
+    statistic_done(&SUMMARY_STATISTIC, &views->summary);
+    statistic_done(&STRIP_STATISTIC, &views->strip);
+    statistic_done(&LOOPS_STATISTIC, &views->loops);
+    statistic_done(&TASK_TIMES_STATISTIC, &views->times);
     task_tree_done(&views->tasks);
     findings_done(&views->findings);
 }
@@ -41,7 +45,7 @@ static uint64_t hash_text(const char *text)
     return hash_bytes(0, text, strlen(text));
 }
 
-static void assert_within(const Tally *part, const Tally *whole)
+static void assert_within(const TimeSum *part, const TimeSum *whole)
 {
     assert_in_range(part->count, 0, whole->count);
     for (int measure = 0; measure < MEASURE_COUNT; measure++)
@@ -55,9 +59,9 @@ static uint64_t digest_tree(const Profile *profile, CallShape shape)
     call_tree_reset(&tree, profile, shape);
     for (uint32_t at = 0; at < tree.nodes.count; at++) {
         uint32_t first;
-        Tally children = {0};
+        TimeSum children = {0};
         for (uint32_t count = call_tree_children(&tree, at, &first); count--; first++)
-            tally_add(&children, &tree.nodes.items[first].total);
+            time_sum_add(&children, &tree.nodes.items[first].total);
         const CallNode *node = &tree.nodes.items[at];
         assert_within(&children, &node->total);
         if (!shape.inverted || at == CALL_ROOT)
@@ -82,7 +86,10 @@ static uint64_t digest_profile(Views *views, bool by_line)
         digest +=
             hash_word(hash_text(symbols_string(profile->symbols, name)),
                       HASH(row->self) + HASH(row->total) + HASH(row->line) + HASH(row->trend));
-        if (at == 0 && !by_line) {
+        bool is_function =
+            !row->is_unread &&
+            symbols_function(profile->symbols, row->function)->kind != FRAME_UNREADABLE;
+        if (at == 0 && !by_line && is_function) {
             Detail detail = {0};
             detail_update(&detail, profile, row->function);
             assert_memory_equal(&detail.total, &row->total, sizeof row->total);
@@ -98,30 +105,33 @@ enum { PROFILE, THREADS, SUMMARY, TASKS, FINDINGS, DIGEST_COUNT };
 static void digest_views(Views *views, const Snapshot *snapshot, const LensOptions *options,
                          bool by_line, uint64_t *digests)
 {
-    profile_update(&views->profile, snapshot, options);
+    statistic_update(&PROFILE_STATISTIC, &views->profile, snapshot, options);
     digests[PROFILE] = digest_profile(views, by_line);
-    threads_update(&views->threads, snapshot, options);
+    statistic_update(&THREADS_STATISTIC, &views->threads, snapshot, options);
     for (size_t at = 0; at < views->threads.rows.count; at++) {
         const ThreadRow *row = &views->threads.rows.items[at];
         digests[THREADS] += hash_word(row->key + row->alive + row->stack,
                                       HASH(row->times.state_ns) + HASH(row->timeline));
     }
-    summary_update(&views->summary, snapshot, options);
+    statistic_update(&SUMMARY_STATISTIC, &views->summary, snapshot, options);
     const Summary *summary = &views->summary;
     const double figures[] = {summary->rate_hz, summary->own_cpu, MAX(summary->gil, 0),
                               summary->degraded, summary->thread_count};
-    strip_update(&views->strip, snapshot, options, 30);
+    statistic_update(&STRIP_STATISTIC, &views->strip, snapshot, options);
+    strip_divide(&views->strip, 30);
     digests[SUMMARY] = HASH(figures) + HASH(summary->counters);
     for (size_t at = 0; at < views->strip.cells.count; at++)
         digests[SUMMARY] += HASH(views->strip.cells.items[at].busy);
-    task_tree_update(&views->tasks, snapshot, options);
+    statistic_update(&LOOPS_STATISTIC, &views->loops, snapshot, options);
+    statistic_update(&TASK_TIMES_STATISTIC, &views->times, snapshot, options);
+    task_tree_update(&views->tasks, &views->loops, &views->times);
     uint32_t listed = 0;
     for (size_t at = 0; at < views->tasks.rows.count; at++) {
         const TaskRow *row = &views->tasks.rows.items[at];
         listed += row->unlisted ? 0 : row->count;
         digests[TASKS] += (uint64_t)row->running_ns + (row->unlisted ? 0 : HASH(row->waiting_ns));
     }
-    assert_int_equal(listed, views->tasks.task_count);
+    assert_int_equal(listed, views->loops.task_count);
     findings_update(&views->findings, snapshot, options);
     for (size_t at = 0; at < views->findings.list.count; at++)
         digests[FINDINGS] += HASH(views->findings.list.items[at].score);
@@ -153,7 +163,7 @@ static void choose_lens(LensOptions *options, uint64_t *seed)
     options->main_thread = below(seed, 6) == 0;
 }
 
-static void play_a_while(Scene *scene, uint64_t *seed)
+static void play_a_while(Script *script, uint64_t *seed)
 {
     for (int turn = below(seed, 12); turn >= 0; turn--) {
         char frames[64] = "";
@@ -161,51 +171,51 @@ static void play_a_while(Scene *scene, uint64_t *seed)
             int function = below(seed, 4);
             sprintf(frames + strlen(frames), "f%d:%d ", function, 1 + below(seed, 2));
         }
-        scene->feed = below(seed, 2);
+        script->feed = below(seed, 2);
         ThreadChange change = {.slot = (uint32_t)below(seed, 4),
-                               .stack = scene_stack(scene, frames)};
+                               .stack = script_stack(script, frames)};
         change.ended = below(seed, 8) == 0;
         change.states = (States)below(seed, STATE_ALL + 1);
         change.task = change.states & STATE_LOOP_BUSY ? (TaskId)below(seed, 9) : 0;
-        scene_change(scene, change, change.task ? "job-1" : "");
-        scene_ticks(scene, 1 + below(seed, 20));
+        script_change(script, change, change.task ? "job-1" : "");
+        script_ticks(script, 1 + below(seed, 20));
     }
     Census *census = census_new();
     for (int task = 0, count = below(seed, 6); task < count; task++)
-        scene_task(scene, census, "job-1", task % 2 ? "f0:1" : "f1:1 f2:2",
-                   (uint32_t)below(seed, (uint64_t)task + 1) - 1);
-    scene_post(scene, census);
+        script_task(script, census, "job-1", task % 2 ? "f0:1" : "f1:1 f2:2",
+                    (uint32_t)below(seed, (uint64_t)task + 1) - 1);
+    script_post(script, census);
 }
 
 static void a_live_window_equals_a_recount(void **state)
 {
     (void)state;
-    Scene *scene = scene_new(
+    Script *script = script_new(
         (AggregatorOptions){.history_bytes = 150 << 10, .run.interval_ns = 10 * NS_PER_MS});
-    scene_open(scene, 1, SCENE_PID, STATE_ALL);
+    script_open(script, 1, SCRIPT_PID, STATE_ALL);
     Views views = {0};
     LensOptions options = {0};
     uint64_t seed = 1;
     int64_t length_ns = 0;
     int64_t back_ns = 0;
     for (int refresh = 0; refresh < 200; refresh++) {
-        play_a_while(scene, &seed);
+        play_a_while(script, &seed);
         if (below(&seed, 15) == 0) {
             choose_lens(&options, &seed);
-            options.pid = below(&seed, 3) ? 0 : SCENE_PID + 1;
-            options.tid = below(&seed, 6) ? 0 : SCENE_PID + 1;
+            options.process.pid = below(&seed, 3) ? 0 : SCRIPT_PID + 1;
+            options.tid = below(&seed, 6) ? 0 : SCRIPT_PID + 1;
         }
         if (below(&seed, 8) == 0)
             length_ns = below(&seed, 3) ? below(&seed, 12000) * NS_PER_MS : 0;
         if (below(&seed, 4) == 0)
             back_ns = below(&seed, 2) ? below(&seed, 4000) * NS_PER_MS : 0;
-        options.to_ns = back_ns ? scene->now_ns - back_ns : 0;
-        options.from_ns = length_ns ? scene->now_ns - back_ns - length_ns : 0;
-        check(&views, scene_snapshot(scene), &options, refresh / 7 % 2);
+        options.to_ns = back_ns ? script->now_ns - back_ns : 0;
+        options.from_ns = length_ns ? script->now_ns - back_ns - length_ns : 0;
+        check(&views, script_snapshot(script), &options, refresh / 7 % 2);
     }
-    assert_non_null(scene->snapshot.lifetime);
+    assert_non_null(script->snapshot.lifetime);
     views_done(&views);
-    scene_free(scene);
+    script_free(script);
 }
 
 /* A recording may hold anything that its reader lets through. */

@@ -11,12 +11,6 @@ typedef struct {
     Area area;
 } FindingsView;
 
-static bool is_same(const Finding *left, const Finding *right)
-{
-    return left->kind == right->kind && left->function == right->function &&
-           left->line == right->line;
-}
-
 static const Finding *selected(const View *view)
 {
     const FindingsView *self = (const FindingsView *)view;
@@ -27,13 +21,13 @@ static void update(View *view)
 {
     FindingsView *self = (FindingsView *)view;
     Finding before = selected(view) ? *selected(view) : (Finding){0};
-    const Findings *findings = picture_findings(&view->app->picture);
+    const Findings *findings = picture_get(&view->app->picture, &FINDINGS_STATISTIC);
     self->listed.count = self->selected = 0;
     for (size_t at = 0; at < findings->list.count; at++) {
         const Finding *finding = &findings->list.items[at];
         if (!scope_matches(&view->app->scope, finding->sentence))
             continue;
-        if (self->chosen && is_same(finding, &before))
+        if (self->chosen && before.kind && finding_is_same(finding, &before))
             self->selected = self->listed.count;
         vec_push(&self->listed, *finding);
     }
@@ -76,8 +70,12 @@ static void draw(View *view, Area area)
 {
     FindingsView *self = (FindingsView *)view;
     if (self->listed.count == 0) {
-        area_notice(area, app_why_empty(view->app, view->app->picture.findings.list.count,
-                                        "Nothing looks wrong in this window. w lengthens it."));
+        const Findings *findings = picture_peek(&view->app->picture, &FINDINGS_STATISTIC);
+        Buffer text = {0};
+        findings_describe_checks(findings, &text);
+        buffer_add_text(&text, " w lengthens the window.");
+        area_notice(area, app_why_empty(view->app, findings->list.count, buffer_text(&text)));
+        vec_done(&text);
         return;
     }
     area_take_top(&area, area.height > 8);
@@ -102,7 +100,7 @@ static Selection selection(const View *view)
     return (Selection){view->app->picture.snapshot.symbols,
                        finding->function,
                        finding->line,
-                       finding->pid,
+                       finding->process,
                        finding->tid,
                        NULL};
 }
@@ -110,9 +108,10 @@ static Selection selection(const View *view)
 /* It may close this page. */
 static void show_evidence(View *view)
 {
-    static const Action TABS[] = {[EVIDENCE_EVENTS] = ACTION_EVENTS,
-                                  [EVIDENCE_TASKS] = ACTION_TASKS,
-                                  [EVIDENCE_THREADS] = ACTION_THREADS};
+    static const Action TABS[] = {
+        [EVIDENCE_EVENTS] = ACTION_EVENTS,       [EVIDENCE_TASKS] = ACTION_TASKS,
+        [EVIDENCE_THREADS] = ACTION_THREADS,     [EVIDENCE_WAITS] = ACTION_WAITS,
+        [EVIDENCE_PROCESSES] = ACTION_PROCESSES, [EVIDENCE_MEMORY] = ACTION_MEMORY};
     App *app = view->app;
     Finding finding = *selected(view);
     if (finding.evidence == EVIDENCE_SOURCE) {

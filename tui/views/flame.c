@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/call_tree.h"
-#include "analysis/origin.h"
+#include "model/origin.h"
 #include "tui/app.h"
 #include "tui/cells.h"
 
@@ -237,8 +237,8 @@ static bool click(View *view, int y, int x)
  */
 static void start(FlameView *self, const Profile *profile)
 {
-    const Tally *total = &profile->total;
-    if (busy_rank(total, picture_profile_elapsed_ns(&self->view.app->picture)) > 0 &&
+    const TimeSum *total = &profile->total;
+    if (busy_rank(total, picture_counted_ns(&self->view.app->picture, &PROFILE_STATISTIC)) > 0 &&
         share_of(total->ns[MEASURE_CPU], total->ns[MEASURE_TIME]) < BURIED_SHARE)
         self->measure = MEASURE_CPU;
     lay_out(self, true);
@@ -251,7 +251,7 @@ static void update(View *view)
 {
     FlameView *self = (FlameView *)view;
     const Scope *scope = &view->app->scope;
-    const Profile *profile = picture_profile(&view->app->picture);
+    const Profile *profile = picture_get(&view->app->picture, &PROFILE_STATISTIC);
     if (self->measure == MEASURE_WAITING && scope->lens.async != ASYNC_ALL)
         self->measure = MEASURE_TIME;
     call_tree_reset(&self->tree, profile,
@@ -296,6 +296,8 @@ static void draw_box(const FlameView *self, const Box *box)
     bool matches = is_match(self, box);
     Style style =
         ORIGINS[box->node == CALL_ROOT ? ORIGIN_NONE : origin_of(symbols, node->function)].style;
+    if (box->node != CALL_ROOT && symbols_function(symbols, node->function)->kind == FRAME_COMPILED)
+        style = STYLE_FLAME_NATIVE;
     Pen line = pen_on(self->area, box->depth - self->first_depth);
     pen_skip(&line, box->left);
     Pen pen = pen_take(&line, box->width);
@@ -312,7 +314,11 @@ static void draw_box(const FlameView *self, const Box *box)
 static void draw_legend(const FlameView *self, Pen pen)
 {
     pen_fill(&pen, STYLE_HEADING);
-    for (size_t origin = ORIGIN_NONE; pen_room(&pen) >= 50 && origin-- > 0;) {
+    if (pen_room(&pen) >= 50 && self->view.app->picture.snapshot.run.native) {
+        Pen sample = pen_take_right(&pen, text_width("native") + 2);
+        pen_text(&sample, STYLE_FLAME_NATIVE, "▏native ");
+    }
+    for (Origin origin = ORIGIN_STDLIB; pen_room(&pen) >= 50 && origin != ORIGIN_NONE; origin--) {
         Pen sample = pen_take_right(&pen, text_width(ORIGINS[origin].name) + 2);
         pen_format(&sample, ORIGINS[origin].style, "▏%s ", ORIGINS[origin].name);
     }
@@ -398,15 +404,25 @@ static void done(View *view)
 }
 
 static const Button BUTTONS[] = {
-    {ACTION_HELP, NULL},        {ACTION_OPEN, "Zoom"},        {ACTION_BACK, NULL},
-    {ACTION_SOURCE, NULL},      {ACTION_FILTER, "Highlight"}, {ACTION_SORT_NEXT, "Width"},
-    {ACTION_INVERT, NULL},      {ACTION_AWAITS, NULL},        {ACTION_LINES, NULL},
-    {ACTION_EXPORT_MENU, NULL}, {ACTION_QUIT, NULL},          {0},
+    {ACTION_HELP, NULL},
+    {ACTION_OPEN, "Zoom"},
+    {ACTION_BACK, NULL},
+    {ACTION_SOURCE, NULL},
+    {ACTION_FILTER, "Highlight"},
+    {ACTION_SORT_NEXT, "Width"},
+    {ACTION_INVERT, NULL},
+    {ACTION_OWN_CODE, "Own/all"},
+    {ACTION_AWAITS, NULL},
+    {ACTION_LINES, NULL},
+    {ACTION_EXPORT_MENU, NULL},
+    {ACTION_QUIT, NULL},
+    {0},
 };
 
 const ViewType FLAME_VIEW = {
     .title = "Flame",
     .size_bytes = sizeof(FlameView),
+    .shows_shares = true,
     .buttons = BUTTONS,
     .draw = draw,
     .update = update,

@@ -62,7 +62,11 @@ static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pe
             pen_text(pen, row->trend > 0 ? STYLE_BAD : STYLE_GOOD, row->trend > 0 ? "↑" : "↓");
         break;
     case NAME:
+        pen_text(pen, STYLE_WARNING, row->is_unread ? "calls from " : "");
         cell_function(pen, self->profile->symbols, row->function);
+        if (row->callee)
+            pen_format(pen, STYLE_NATIVE, ", in %s",
+                       symbols_string(self->profile->symbols, row->callee));
         break;
     default:
         cell_place(pen, self->profile->symbols, row->function, row->line);
@@ -78,7 +82,8 @@ static SortKey sort_key(const void *owner, uint32_t item, unsigned column)
     double total_ns = (double)row->total.ns[MEASURE_TIME];
     switch (column) {
     case CPU:
-        return (SortKey){.numbers = {busy_rank(&row->self, self->elapsed_ns), self_ns, total_ns}};
+        return (SortKey){
+            .numbers = {cpu_sort_key(&row->self, self->elapsed_ns), self_ns, total_ns}};
     case SELF_SHARE:
         return (SortKey){.numbers = {self_ns, total_ns}};
     case TOTAL_SHARE:
@@ -98,16 +103,23 @@ static void update(View *view)
 {
     FunctionsView *self = (FunctionsView *)view;
     App *app = view->app;
-    self->profile = picture_profile(&app->picture);
-    self->elapsed_ns = picture_profile_elapsed_ns(&app->picture);
+    self->profile = picture_get(&app->picture, &PROFILE_STATISTIC);
+    self->elapsed_ns = picture_counted_ns(&app->picture, &PROFILE_STATISTIC);
     functions_update(&self->functions, self->profile, app->scope.by_line);
     table_show_column(&view->table, WAITING, app->scope.lens.async == ASYNC_ALL, true);
+    bool is_busy = false;
     table_clear(&view->table);
     for (uint32_t at = 0; at < self->functions.rows.count; at++) {
         const FunctionRow *row = &self->functions.rows.items[at];
+        is_busy |= busy_rank(&row->self, self->elapsed_ns) > 0;
         if (scope_matches_function(&app->scope, self->profile->symbols, row->function))
             table_add(&view->table, (Row){.id = row->key, .item = at, .parent = NO_ROW});
     }
+    /* Once waiting for work is left out, the waiting that remains may be what matters. */
+    const int64_t *all_ns = self->profile->total.ns;
+    is_busy &=
+        !app->scope.lens.no_idle || share_of(all_ns[MEASURE_CPU], all_ns[MEASURE_TIME]) >= 0.5;
+    table_prefer_sort(&view->table, is_busy ? CPU : SELF_SHARE);
     table_finish(&view->table);
 }
 
@@ -137,18 +149,17 @@ static void done(View *view)
 static const TableType TABLE = {COLUMNS, COUNT_OF(COLUMNS), CPU, draw_cell, sort_key};
 
 static const Button BUTTONS[] = {
-    {ACTION_HELP, NULL},      {ACTION_OPEN, "Source"},
-    {ACTION_FINDINGS, NULL},  {ACTION_EXPORT_MENU, NULL},
-    {ACTION_FILTER, NULL},    {ACTION_LINES, NULL},
-    {ACTION_SORT_NEXT, NULL}, {ACTION_MODE, NULL},
-    {ACTION_LONGER, NULL},    {ACTION_THREAD, NULL},
-    {ACTION_PAUSE, NULL},     {ACTION_HEALTH, NULL},
-    {ACTION_QUIT, NULL},      {0},
+    {ACTION_HELP, NULL},     {ACTION_OPEN, "Source"},    {ACTION_OWN_CODE, NULL},
+    {ACTION_FINDINGS, NULL}, {ACTION_EXPORT_MENU, NULL}, {ACTION_FILTER, NULL},
+    {ACTION_LINES, NULL},    {ACTION_SORT_NEXT, NULL},   {ACTION_MODE, NULL},
+    {ACTION_LONGER, NULL},   {ACTION_THREAD, NULL},      {ACTION_PAUSE, NULL},
+    {ACTION_HEALTH, NULL},   {ACTION_QUIT, NULL},        {0},
 };
 
 const ViewType FUNCTIONS_VIEW = {
     .title = "Functions",
     .size_bytes = sizeof(FunctionsView),
+    .shows_shares = true,
     .table = &TABLE,
     .buttons = BUTTONS,
     .draw = draw,

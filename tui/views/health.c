@@ -72,6 +72,10 @@ static void draw(View *view, Area area)
         buffer_format(&text, "%s: %s", CAPTURE_NAMES[summary->capture->method],
                       summary->capture->reason);
     draw_fact(&area, "Capture", &text);
+    if (summary->capture && summary->capture->kernel_refusal[0])
+        buffer_format(&text, "it would cost the target less to be read in an interrupt, but %s",
+                      summary->capture->kernel_refusal);
+    draw_fact(&area, "eBPF", &text);
     buffer_format(&text, "%.0f Hz of the %.0f Hz requested, for %s of a core", summary->rate_hz,
                   summary->requested_hz, figure_share(summary->own_cpu).text);
     draw_fact(&area, "Rate", &text);

@@ -59,15 +59,16 @@ static bool is_heading(const HelpView *self, int index)
     return !self->lines.items[index].keys[0];
 }
 
-/* Two columns part at the heading nearest to the middle. */
-static int first_of_second_column(const HelpView *self)
+/* Two columns part at the heading nearest to the middle, or in the middle if only that fits. */
+static int first_of_second_column(const HelpView *self, int height)
 {
     int count = (int)self->lines.count;
     int found = 0;
     for (int at = 0; at < count; at++)
         if (is_heading(self, at) && abs(2 * at - count) < abs(2 * found - count))
             found = at;
-    return found;
+    int middle = (count + 1) / 2;
+    return MAX(found, count - found) > height && middle <= height ? middle : found;
 }
 
 static void draw_column(const HelpView *self, Area area, int first, int end)
@@ -87,7 +88,7 @@ static void draw(View *view, Area area)
 {
     HelpView *self = (HelpView *)view;
     int count = (int)self->lines.count;
-    int second = area.width >= 2 * COLUMN_WIDTH ? first_of_second_column(self) : count;
+    int second = area.width >= 2 * COLUMN_WIDTH ? first_of_second_column(self, area.height) : count;
     self->page_rows = area.height;
     self->first_shown = MAX(0, MIN(self->first_shown, MAX(second, count - second) - area.height));
     draw_column(self, area, 0, second);

@@ -1,4 +1,5 @@
 /* Processes: the tree of those that are sampled, and the choice of one for the other views. */
+#include "analysis/memory.h"
 #include "tui/app.h"
 #include "tui/cells.h"
 
@@ -7,7 +8,7 @@ typedef struct {
     const Summary *summary;
 } ProcessesView;
 
-enum { PID, VERSION, CPU, GIL, GC, THREADS, TASKS, RATE, COMMAND };
+enum { PID, VERSION, CPU, GIL, GC, MEMORY, THREADS, TASKS, DESCRIPTORS, RATE, COMMAND };
 
 static const Column COLUMNS[] = {
     [PID] = {.title = "PID", .width = 8, .right = true, .order = SORT_SMALLEST_FIRST},
@@ -16,6 +17,10 @@ static const Column COLUMNS[] = {
     [GIL] = {.title = "GIL%", .width = 4, .right = true, .order = SORT_LARGEST_FIRST},
     [GC] =
         {.title = "GC%", .width = 4, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
+    [MEMORY] =
+        {.title = "MEM", .width = 7, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 50},
+    [DESCRIPTORS] =
+        {.title = "FDS", .width = 5, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 80},
     [THREADS] =
         {.title = "THR", .width = 5, .right = true, .order = SORT_LARGEST_FIRST, .needs_width = 60},
     [TASKS] = {.title = "TASKS",
@@ -27,15 +32,21 @@ static const Column COLUMNS[] = {
     [COMMAND] = {.title = "COMMAND", .width = 10, .stretch = 1, .outline = OUTLINE_RULED},
 };
 
+static uint64_t level_of(const ProcessesView *self, const ProcessRow *row, GaugeKind gauge)
+{
+    return (uint64_t)memory_level(row->newest, gauge, self->summary->window.options.to_ns);
+}
+
 static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pen)
 {
     const ProcessesView *self = owner;
     const ProcessRow *row = &self->summary->processes.items[item];
-    int32_t chosen = self->view.app->scope.lens.pid;
+    bool is_chosen =
+        process_keys_equal(self->view.app->scope.lens.process, process_key(row->process));
     switch (column) {
     case PID:
         cell_id(pen, row->alive ? STYLE_PLAIN : STYLE_FAINT, (uint64_t)row->process->pid);
-        pen_right(pen, STYLE_WARNING, chosen && chosen == row->process->pid ? "*" : "");
+        pen_right(pen, STYLE_WARNING, is_chosen && row->process->pid ? "*" : "");
         break;
     case VERSION:
         pen_text(pen, STYLE_PLAIN, row->process->version);
@@ -51,6 +62,13 @@ static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pe
     case TASKS:
         cell_count(pen, column == THREADS ? row->thread_count : row->task_count);
         break;
+    case MEMORY:
+    case DESCRIPTORS: {
+        uint64_t level = level_of(self, row, column == MEMORY ? GAUGE_RESIDENT : GAUGE_DESCRIPTORS);
+        pen_right(pen, STYLE_PLAIN,
+                  level ? (column == MEMORY ? text_bytes : text_count)(level).text : "?");
+        break;
+    }
     case RATE:
         cell_count(pen, (uint64_t)(row->rate_hz + 0.5));
         break;
@@ -68,6 +86,8 @@ static SortKey sort_key(const void *owner, uint32_t item, unsigned column)
     const double values[] = {[CPU] = row->cpu,
                              [GIL] = row->gil,
                              [GC] = row->gc,
+                             [MEMORY] = (double)level_of(owner, row, GAUGE_RESIDENT),
+                             [DESCRIPTORS] = (double)level_of(owner, row, GAUGE_DESCRIPTORS),
                              [THREADS] = row->thread_count,
                              [TASKS] = row->task_count};
     return (SortKey){.numbers = {row->alive, values[column]}};
@@ -77,7 +97,8 @@ static void update(View *view)
 {
     ProcessesView *self = (ProcessesView *)view;
     const Scope *scope = &view->app->scope;
-    self->summary = picture_processes(&view->app->picture);
+    self->summary = picture_get(&view->app->picture,
+                                scope->lens.tid ? &WHOLE_SUMMARY_STATISTIC : &SUMMARY_STATISTIC);
     table_clear(&view->table);
     for (uint32_t at = 0; at < self->summary->processes.count; at++) {
         const ProcessRow *row = &self->summary->processes.items[at];
@@ -111,15 +132,24 @@ static bool act(View *view, Action action)
         return false;
     App *app = view->app;
     LensOptions *lens = &app->scope.lens;
-    lens->pid = lens->pid == row->process->pid ? 0 : row->process->pid;
+    ProcessKey process = process_key(row->process);
+    lens->process = process_keys_equal(lens->process, process) ? (ProcessKey){0} : process;
     lens->tid = 0;
     view->table.chosen = true;
-    if (lens->pid)
-        app_say(app, STYLE_PLAIN, "The other views now show process %d alone.", lens->pid);
+    if (lens->process.pid)
+        app_say(app, STYLE_PLAIN, "The other views now show process %d alone.", lens->process.pid);
     else
         app_say(app, STYLE_PLAIN, "The other views now show all processes, merged.");
     app_apply_scope(app);
     return true;
+}
+
+static void reveal(View *view, const Finding *finding)
+{
+    const Summary *summary = ((ProcessesView *)view)->summary;
+    for (size_t at = 0; at < summary->processes.count; at++)
+        if (process_keys_equal(process_key(summary->processes.items[at].process), finding->process))
+            table_select(&view->table, summary->processes.items[at].key);
 }
 
 static void draw_status(View *view, Pen *pen)
@@ -139,11 +169,13 @@ static const Button BUTTONS[] = {
 
 const ViewType PROCESSES_VIEW = {
     .title = "Processes",
+    .short_title = "Procs",
     .size_bytes = sizeof(ProcessesView),
     .table = &TABLE,
     .buttons = BUTTONS,
     .draw = draw,
     .update = update,
     .act = act,
+    .reveal = reveal,
     .draw_status = draw_status,
 };

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     View view;
     /* By name, since its id changes with the lens. */
-    char *name, *file;
+    char *name, *file, *module;
     Function identity;
     int32_t wanted_line;
     Listing listing;
@@ -53,15 +53,19 @@ static const Column COLUMNS[] = {
     [TEXT] = {.title = "SOURCE", .width = 10, .stretch = 1},
 };
 
-static double share_of_whole(const SourceView *self, const Tally *tally, Measure measure)
+static double share_of_whole(const SourceView *self, const TimeSum *time, Measure measure)
 {
-    return share_of(tally->ns[measure], self->profile->total.ns[measure]);
+    return share_of(time->ns[measure], self->profile->total.ns[measure]);
 }
 
 static void draw_opcode(const SourceView *self, const DetailRow *row, Pen *pen)
 {
     const Frame *frame = symbols_frame(self->profile->symbols, row->frame);
-    pen_format(pen, STYLE_GC, "  · %s", symbols_string(self->profile->symbols, frame->opcode));
+    if (frame->opcode)
+        pen_format(pen, STYLE_GC, "  · %s", symbols_string(self->profile->symbols, frame->opcode));
+    if (frame->callee)
+        pen_format(pen, STYLE_NATIVE, "  in %s",
+                   symbols_string(self->profile->symbols, frame->callee));
     if (frame->column < 0)
         return;
     bool ends_here = frame->end_line == frame->line && frame->end_column >= frame->column;
@@ -215,6 +219,7 @@ static FunctionId find_function(const SourceView *self, const Symbols *symbols)
         const Function *function = symbols_function(symbols, id);
         if (function->first_line == self->identity.first_line &&
             function->kind == self->identity.kind &&
+            strcmp(symbols_module_path(symbols, function), self->module) == 0 &&
             strcmp(symbols_string(symbols, function->name), self->name) == 0 &&
             strcmp(symbols_string(symbols, function->file), self->file) == 0)
             return id;
@@ -225,8 +230,8 @@ static FunctionId find_function(const SourceView *self, const Symbols *symbols)
 static void update(View *view)
 {
     SourceView *self = (SourceView *)view;
-    self->profile = picture_profile(&view->app->picture);
-    self->elapsed_ns = picture_profile_elapsed_ns(&view->app->picture);
+    self->profile = picture_get(&view->app->picture, &FULL_PROFILE_STATISTIC);
+    self->elapsed_ns = picture_counted_ns(&view->app->picture, &FULL_PROFILE_STATISTIC);
     self->function = find_function(self, self->profile->symbols);
     detail_done(&self->detail);
     if (self->function)
@@ -257,7 +262,7 @@ static void draw_title(View *view, Pen *pen)
         pen_right(pen, STYLE_PLAIN, shares);
     pen_text(pen, STYLE_STRONG, self->name);
     pen_skip(pen, 2);
-    pen_tail(pen, STYLE_LABEL, self->file);
+    pen_tail(pen, STYLE_LABEL, *self->file ? self->file : self->module);
 }
 
 static void draw(View *view, Area area)
@@ -338,7 +343,9 @@ static void draw_status(View *view, Pen *pen)
         cell_call(pen, next.symbols, next.function, next.line);
     } else if (self->detail.total.count == 0) {
         pen_text(pen, STYLE_FAINT,
-                 "No thread was sampled in this function, in this mode and window.");
+                 view->app->scope.lens.no_idle
+                     ? "No thread worked here in this mode and window."
+                     : "No thread was sampled in this function, in this mode and window.");
     } else if (row) {
         /* Here a long line has the whole width. */
         Buffer buffer = {0};
@@ -354,6 +361,7 @@ static void done(View *view)
     SourceView *self = (SourceView *)view;
     free(self->name);
     free(self->file);
+    free(self->module);
     listing_done(&self->listing);
     detail_done(&self->detail);
     vec_done(&self->rows);
@@ -378,6 +386,7 @@ static const Button BUTTONS[] = {
 static const ViewType SOURCE_PAGE = {
     .title = "Source",
     .size_bytes = sizeof(SourceView),
+    .shows_shares = true,
     .header = HEADER_BRIEF,
     .table = &LINES_TABLE,
     .buttons = BUTTONS,
@@ -392,14 +401,14 @@ static const ViewType SOURCE_PAGE = {
 };
 
 /* A merged profile does not say whose function it is, so the other processes are tried too. */
-static bool read_file(SourceView *self, int32_t pid, bool *changed, Error *why_not)
+static bool read_file(SourceView *self, ProcessKey owner, bool *changed, Error *why_not)
 {
     App *app = self->view.app;
     const Summary *summary = picture_summary(&app->picture);
     const ProcessRow *rows = summary->processes.items;
     const ProcessInfo *process = summary->process;
-    for (size_t at = 0; pid && at < summary->processes.count; at++)
-        if (rows[at].process->pid == pid)
+    for (size_t at = 0; at < summary->processes.count; at++)
+        if (process_keys_equal(process_key(rows[at].process), owner))
             process = rows[at].process;
     if (!process)
         return error_set(why_not, "no process was sampled in this window");
@@ -415,13 +424,17 @@ static bool read_file(SourceView *self, int32_t pid, bool *changed, Error *why_n
     return found;
 }
 
-static void load(SourceView *self, int32_t pid)
+static void load(SourceView *self, ProcessKey owner)
 {
     bool changed = false;
     Error why_not;
-    if (self->identity.kind != FRAME_PYTHON)
+    if (self->identity.kind == FRAME_COMPILED && !*self->file)
+        error_set(
+            &self->trouble,
+            "It has no lines. Those of a library need its debug data, and Cython's its C too.");
+    else if (!*self->file && self->identity.kind != FRAME_PYTHON)
         error_set(&self->trouble, "This is a marker, with no source. Its callers are below.");
-    else if (!read_file(self, pid, &changed, &why_not))
+    else if (!read_file(self, owner, &changed, &why_not))
         error_set(&self->trouble, "No source, so only the lines' shares: %s", why_not.text);
     else if (changed)
         error_set(
@@ -440,9 +453,10 @@ void source_open(App *app, Selection selection)
     self->identity = *symbols_function(selection.symbols, selection.function);
     self->name = alloc_string(symbols_string(selection.symbols, self->identity.name));
     self->file = alloc_string(symbols_string(selection.symbols, self->identity.file));
+    self->module = alloc_string(symbols_module_path(selection.symbols, &self->identity));
     self->wanted_line = selection.line;
-    self->focus = self->identity.kind == FRAME_PYTHON ? PANE_LINES : PANE_CALLERS;
+    self->focus = *self->file ? PANE_LINES : PANE_CALLERS;
     table_init(&self->callers, &CALLERS_TABLE, self);
     table_init(&self->callees, &CALLEES_TABLE, self);
-    load(self, selection.pid);
+    load(self, selection.process);
 }

@@ -1,11 +1,11 @@
 /* Stack: every frame of one thread's or task's stack, as it was when the page was opened. */
-#include "analysis/origin.h"
+#include "model/origin.h"
 #include "tui/app.h"
 #include "tui/cells.h"
 
 typedef struct {
     View view;
-    const Symbols *symbols;
+    Symbols *symbols; /* owned: later snapshots may have another table */
     FrameList frames; /* root first */
     char whose[256];
 } StackView;
@@ -50,6 +50,7 @@ static Selection selection(const View *view)
 static void done(View *view)
 {
     vec_done(&((StackView *)view)->frames);
+    symbols_free(((StackView *)view)->symbols);
 }
 
 static const TableType TABLE = {COLUMNS, COUNT_OF(COLUMNS), 0, draw_cell, NULL};
@@ -74,7 +75,7 @@ void stack_open(App *app, StackId stack, const char *whose)
 {
     StackView *self = (StackView *)app_open(app, &STACK_PAGE);
     Table *table = &self->view.table;
-    self->symbols = app->picture.snapshot.symbols;
+    self->symbols = symbols_retain(app->picture.snapshot.symbols);
     snprintf(self->whose, sizeof self->whose, "%s", whose);
     symbols_unwind(self->symbols, stack, &self->frames);
     FrameId blamed = origin_blame(self->symbols, stack);

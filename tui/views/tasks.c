@@ -1,13 +1,16 @@
 /* Tasks: the await tree, with like siblings folded into one row. */
 #include <string.h>
 
+#include "analysis/phrase.h"
+#include "analysis/task_tree.h"
 #include "base/alloc.h"
 #include "tui/app.h"
 #include "tui/cells.h"
 
 typedef struct {
     View view;
-    const TaskTree *tasks;
+    TaskTree tasks;
+    const Loops *loops;
 } TasksView;
 
 enum { ROOMY_HEIGHT = 24 };
@@ -43,7 +46,7 @@ static const Symbols *symbols_of(const View *view)
 }
 
 /* The name gives way to what is said of it. */
-static void draw_task(const TaskRow *row, Pen *pen)
+static void draw_task(const Symbols *symbols, const TaskRow *row, Pen *pen)
 {
     char count[48] = "";
     if (row->count > 1)
@@ -52,9 +55,16 @@ static void draw_task(const TaskRow *row, Pen *pen)
                           : row->growing  ? " growing"
                           : row->degraded ? " ?"
                                           : "";
+    /* A server's tasks have no names but asyncio's own, and few greenlets have any. */
+    bool is_greenlet =
+        strcasecmp(row->name, "greenlet") == 0 || strcmp(row->name, "GreenThread") == 0;
+    FunctionId work = row->handler || !is_greenlet ? row->handler : row->coroutine;
+    Phrase function = phrase_of_function(symbols, work);
+    const char *label =
+        work && (is_greenlet || strncmp(row->name, "Task", 4) == 0) ? function.text : row->name;
     int room = MAX(4, pen_room(pen) - text_width(count) - text_width(warning));
-    Pen name = pen_take(pen, MIN(room, text_width(row->name)));
-    pen_text(&name, row->unlisted ? STYLE_PLAIN : STYLE_STRONG, row->name);
+    Pen name = pen_take(pen, MIN(room, text_width(label)));
+    pen_text(&name, row->unlisted ? STYLE_PLAIN : STYLE_STRONG, label);
     pen_text(pen, STYLE_LABEL, count);
     pen_text(pen, row->deadlocked ? STYLE_BAD : STYLE_WARNING, warning);
 }
@@ -74,9 +84,9 @@ static void draw_place(const Symbols *symbols, const TaskRow *row, Pen *pen)
 static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pen)
 {
     const TasksView *self = owner;
-    const TaskRow *row = &self->tasks->rows.items[item];
+    const TaskRow *row = &self->tasks.rows.items[item];
     if (column == TASK)
-        draw_task(row, pen);
+        draw_task(symbols_of(&self->view), row, pen);
     else if (column == THREAD)
         cell_id(pen, STYLE_PLAIN, row->tid);
     else if (column == LOOP)
@@ -91,7 +101,7 @@ static void draw_cell(const void *owner, uint32_t item, unsigned column, Pen *pe
 
 static SortKey sort_key(const void *owner, uint32_t item, unsigned column)
 {
-    const TaskRow *row = &((const TasksView *)owner)->tasks->rows.items[item];
+    const TaskRow *row = &((const TasksView *)owner)->tasks.rows.items[item];
     if (column == TASK)
         return (SortKey){.text = row->name};
     if (column == THREAD)
@@ -111,10 +121,10 @@ static bool matches(const View *view, const TaskRow *row)
 /* The rows that match, and those above them. */
 static bool *choose_rows(const TasksView *self)
 {
-    const TaskRow *rows = self->tasks->rows.items;
-    bool *listed = alloc_zeroed(self->tasks->rows.count, sizeof *listed);
+    const TaskRow *rows = self->tasks.rows.items;
+    bool *listed = alloc_zeroed(self->tasks.rows.count, sizeof *listed);
     uint32_t listed_depth = 0; /* of the nearest listed row below */
-    for (size_t at = self->tasks->rows.count; at-- > 0;) {
+    for (size_t at = self->tasks.rows.count; at-- > 0;) {
         listed[at] = rows[at].depth < listed_depth || matches(&self->view, &rows[at]);
         if (listed[at])
             listed_depth = rows[at].depth;
@@ -125,12 +135,14 @@ static bool *choose_rows(const TasksView *self)
 static void update(View *view)
 {
     TasksView *self = (TasksView *)view;
-    self->tasks = picture_tasks(&view->app->picture);
+    Picture *picture = &view->app->picture;
+    self->loops = picture_get(picture, &LOOPS_STATISTIC);
+    task_tree_update(&self->tasks, self->loops, picture_get(picture, &TASK_TIMES_STATISTIC));
     bool *listed = choose_rows(self);
-    table_show_column(&view->table, THREAD, self->tasks->loops.count > 1, false);
+    table_show_column(&view->table, THREAD, self->loops->rows.count > 1, false);
     table_clear(&view->table);
-    for (uint32_t at = 0; at < self->tasks->rows.count; at++) {
-        const TaskRow *row = &self->tasks->rows.items[at];
+    for (uint32_t at = 0; at < self->tasks.rows.count; at++) {
+        const TaskRow *row = &self->tasks.rows.items[at];
         if (listed[at])
             table_add(&view->table, (Row){row->key, at, table_parent_for(&view->table, row->depth),
                                           row->can_unfold, .open = row->unfolded});
@@ -142,7 +154,17 @@ static void update(View *view)
 static const TaskRow *selected(const View *view)
 {
     const Row *row = table_selection(&view->table);
-    return row ? &((const TasksView *)view)->tasks->rows.items[row->item] : NULL;
+    return row ? &((const TasksView *)view)->tasks.rows.items[row->item] : NULL;
+}
+
+static const char *unfit_releases(const TasksView *self)
+{
+    for (size_t at = 0; at < self->loops->window.ends.count; at++) {
+        const Census *census = self->loops->window.ends.items[at].census;
+        if (census && *census->unfit)
+            return census->unfit;
+    }
+    return "";
 }
 
 static void draw(View *view, Area area)
@@ -154,9 +176,10 @@ static void draw(View *view, Area area)
     bool has_room = area.height >= ROOMY_HEIGHT ||
                     view->table.order.count + (size_t)height < (size_t)area.height;
     Area pane = area_take_bottom(&area, has_room ? height : 0);
-    table_draw(&view->table, area, true,
-               app_why_empty(view->app, self->tasks->rows.count,
-                             "No asyncio tasks were seen in this window."));
+    char none[UNFIT_BYTES + 16] = "No tasks or greenlets were seen in this window.";
+    if (*unfit_releases(self))
+        snprintf(none, sizeof none, "Cannot read %s.", unfit_releases(self));
+    table_draw(&view->table, area, true, app_why_empty(view->app, self->tasks.rows.count, none));
     if (row)
         draw_stack(pane, row->name, symbols_of(view), row->stack);
 }
@@ -169,13 +192,17 @@ static bool act(View *view, Action action)
     if (row->can_unfold &&
         (action == ACTION_OPEN || action == (row->unfolded ? ACTION_LEFT : ACTION_RIGHT))) {
         view->table.chosen = true;
-        picture_toggle_tasks(&view->app->picture, row->key);
+        task_tree_toggle(&((TasksView *)view)->tasks, row->key);
         view->serial = 0;
         return true;
     }
-    if (action == ACTION_OPEN)
+    if (action == ACTION_LOCALS && row->task)
+        locals_open(view->app, view_selection(view), row->task, row->name);
+    else if (action == ACTION_LOCALS)
+        app_say(view->app, STYLE_PLAIN, "Locals are of one task. Enter unfolds a group.");
+    else if (action == ACTION_OPEN)
         stack_open(view->app, row->stack, row->name);
-    return action == ACTION_OPEN;
+    return action == ACTION_OPEN || action == ACTION_LOCALS;
 }
 
 static Selection selection(const View *view)
@@ -186,18 +213,16 @@ static Selection selection(const View *view)
     Selection found = {.symbols = symbols_of(view), .function = row->coroutine};
     if (row->waits_at)
         found = selection_of_frame(symbols_of(view), row->waits_at);
-    found.pid = row->pid;
+    found.process = row->process;
     found.tid = row->tid;
-    const TaskTree *tasks = ((const TasksView *)view)->tasks;
-    for (size_t at = 0; at < tasks->loops.count; at++)
-        if (tasks->loops.items[at].tid == row->tid)
-            found.thread_name = tasks->loops.items[at].thread_name;
+    const LoopRow *loop = loops_find(((const TasksView *)view)->loops, row->process, row->tid);
+    found.thread_name = loop ? loop->thread_name : NULL;
     return found;
 }
 
 static void reveal(View *view, const Finding *finding)
 {
-    const TaskTree *tasks = ((TasksView *)view)->tasks;
+    const TaskTree *tasks = &((TasksView *)view)->tasks;
     for (size_t at = tasks->rows.count; at-- > 0;)
         if (tasks->rows.items[at].coroutine == finding->function && !tasks->rows.items[at].unlisted)
             table_select(&view->table, tasks->rows.items[at].key);
@@ -205,12 +230,14 @@ static void reveal(View *view, const Finding *finding)
 
 static void draw_status(View *view, Pen *pen)
 {
-    const TaskTree *tasks = ((TasksView *)view)->tasks;
-    if (tasks->census_age_ns >= 0) {
+    const Loops *loops = ((TasksView *)view)->loops;
+    if (loops->census_age_ns >= 0) {
         pen_format(pen, STYLE_FAINT, "%s tasks in a census %s old. ",
-                   text_count(tasks->task_count).text, text_duration(tasks->census_age_ns).text);
-        if (tasks->partial)
+                   text_count(loops->task_count).text, text_duration(loops->census_age_ns).text);
+        if (loops->partial)
             pen_text(pen, STYLE_WARNING, "It is partial: there are more. ");
+        if (loops->task_count && *unfit_releases((TasksView *)view))
+            pen_format(pen, STYLE_WARNING, "Cannot read %s. ", unfit_releases((TasksView *)view));
     }
     const TaskRow *row = selected(view);
     if (row && row->deadlocked)
@@ -223,14 +250,25 @@ static void draw_status(View *view, Pen *pen)
         pen_format(pen, STYLE_FAINT, "%u tasks await this; it is listed once.", row->waiter_count);
 }
 
+static void done(View *view)
+{
+    task_tree_done(&((TasksView *)view)->tasks);
+}
+
 static const TableType TABLE = {COLUMNS, COUNT_OF(COLUMNS), LOOP, draw_cell, sort_key};
 
 static const Button BUTTONS[] = {
-    {ACTION_HELP, NULL},        {ACTION_OPEN, "Unfold"},
-    {ACTION_SOURCE, NULL},      {ACTION_FILTER, NULL},
-    {ACTION_SORT_NEXT, NULL},   {ACTION_FINDINGS, NULL},
-    {ACTION_EXPORT_MENU, NULL}, {ACTION_LONGER, NULL},
-    {ACTION_QUIT, NULL},        {0},
+    {ACTION_HELP, NULL},
+    {ACTION_OPEN, "Unfold"},
+    {ACTION_SOURCE, NULL},
+    {ACTION_LOCALS, NULL},
+    {ACTION_FILTER, NULL},
+    {ACTION_SORT_NEXT, NULL},
+    {ACTION_FINDINGS, NULL},
+    {ACTION_EXPORT_MENU, NULL},
+    {ACTION_LONGER, NULL},
+    {ACTION_QUIT, NULL},
+    {0},
 };
 
 const ViewType TASKS_VIEW = {
@@ -244,4 +282,5 @@ const ViewType TASKS_VIEW = {
     .selection = selection,
     .reveal = reveal,
     .draw_status = draw_status,
+    .done = done,
 };

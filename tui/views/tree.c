@@ -77,7 +77,7 @@ static SortKey sort_key(const void *owner, uint32_t item, unsigned column)
     switch (column) {
     case CPU:
         return (SortKey){
-            .numbers = {busy_rank(&node->total, self->elapsed_ns), total_ns, waiting_ns}};
+            .numbers = {cpu_sort_key(&node->total, self->elapsed_ns), total_ns, waiting_ns}};
     case TOTAL_SHARE:
         return (SortKey){.numbers = {total_ns, waiting_ns}};
     case SELF_SHARE:
@@ -99,12 +99,13 @@ static void find_matches(TreeView *self, const Profile *profile)
     self->matches.count = 0;
     vec_extend(&self->matches, count);
     uint8_t *matches = self->matches.items;
-    Map verdicts = {0}; /* by function: 1 more than whether it matches */
+    MAP(FunctionId, bool) verdicts = {0};
     for (size_t at = 1; at < count; at++) {
-        uint64_t *verdict = map_slot(&verdicts, nodes[at].function);
-        if (!*verdict)
-            *verdict = 1U + scope_matches_function(scope, profile->symbols, nodes[at].function);
-        if (nodes[at].total.count > 0 && (*verdict > 1 || matches[nodes[at].parent]))
+        size_t known = verdicts.count;
+        bool *verdict = map_slot(&verdicts, nodes[at].function);
+        if (verdicts.count > known)
+            *verdict = scope_matches_function(scope, profile->symbols, nodes[at].function);
+        if (nodes[at].total.count > 0 && (*verdict || matches[nodes[at].parent]))
             matches[at] = PATH_MATCHES | BRANCH_MATCHES;
     }
     for (size_t at = count; at-- > 1;)
@@ -148,6 +149,7 @@ static uint32_t hottest_child(const TreeView *self, uint32_t first, uint32_t cou
     SortKey best = {0};
     for (uint32_t at = first; at < first + count; at++) {
         SortKey key = sort_key(self, at, CPU);
+        key.numbers[0] = busy_rank(&self->tree.nodes.items[at].total, self->elapsed_ns);
         if (matches_of(self, &self->tree.nodes.items[at]) &&
             (hottest == NO_ROW || sort_key_compare(&key, &best) > 0)) {
             hottest = at;
@@ -184,12 +186,13 @@ static void update(View *view)
     TreeView *self = (TreeView *)view;
     Table *table = &view->table;
     const Scope *scope = &view->app->scope;
-    const Profile *profile = picture_profile(&view->app->picture);
-    self->elapsed_ns = picture_profile_elapsed_ns(&view->app->picture);
+    const Profile *profile = picture_get(&view->app->picture, &PROFILE_STATISTIC);
+    self->elapsed_ns = picture_counted_ns(&view->app->picture, &PROFILE_STATISTIC);
     call_tree_reset(&self->tree, profile,
                     (CallShape){self->inverted, scope->by_line, ORDER_HEAVIEST, MEASURE_CPU});
     find_matches(self, profile);
     table_show_column(table, WAITING, scope->lens.async == ASYNC_ALL, false);
+    table_prefer_sort(table, busy_rank(&profile->total, self->elapsed_ns) > 0 ? CPU : TOTAL_SHARE);
     table->home_id = 0;
     table_clear(table);
     uint32_t hot_row = add_children(self, CALL_ROOT, NO_ROW, true);
@@ -251,24 +254,19 @@ static void done(View *view)
 static const TableType TABLE = {COLUMNS, COUNT_OF(COLUMNS), CPU, draw_cell, sort_key};
 
 static const Button BUTTONS[] = {
-    {ACTION_HELP, NULL},
-    {ACTION_OPEN, "Source"},
-    {ACTION_LEFT, NULL},
-    {ACTION_RIGHT, NULL},
-    {ACTION_INVERT, NULL},
-    {ACTION_AWAITS, NULL},
-    {ACTION_FILTER, NULL},
-    {ACTION_LINES, NULL},
-    {ACTION_MODE, NULL},
-    {ACTION_FINDINGS, NULL},
-    {ACTION_EXPORT_MENU, NULL},
-    {ACTION_QUIT, NULL},
-    {0},
+    {ACTION_HELP, NULL},     {ACTION_OPEN, "Source"},
+    {ACTION_LEFT, NULL},     {ACTION_RIGHT, NULL},
+    {ACTION_INVERT, NULL},   {ACTION_OWN_CODE, "Own/all"},
+    {ACTION_AWAITS, NULL},   {ACTION_FILTER, NULL},
+    {ACTION_LINES, NULL},    {ACTION_MODE, NULL},
+    {ACTION_FINDINGS, NULL}, {ACTION_EXPORT_MENU, NULL},
+    {ACTION_QUIT, NULL},     {0},
 };
 
 const ViewType TREE_VIEW = {
     .title = "Tree",
     .size_bytes = sizeof(TreeView),
+    .shows_shares = true,
     .table = &TABLE,
     .buttons = BUTTONS,
     .draw = draw,

@@ -1,0 +1,20 @@
+/* Finds and reads the focus: the thread that is likeliest to be running Python. */
+#pragma once
+
+#include "sampler/parking.h"
+#include "sampler/reader.h"
+
+/* A zeroed one has none. */
+typedef struct {
+    SampledThread *thread; /* may be NULL */
+    Parking parking;
+} Focus;
+
+/* Reads the interpreters' states and, at the same moment, the thread that holds the GIL. It is the
+ * first reading of a tick. */
+void focus_read(Focus *focus, Reader *reader);
+
+/* Where many threads can run at once, they take turns at being the focus. */
+void focus_pass_on(Focus *focus, const Reader *reader);
+
+void focus_set(Focus *focus, SampledThread *thread);
