@@ -13,15 +13,7 @@ enum {
 
 size_t trend_points_before(const TrendPoint *points, size_t count, int64_t time_ns)
 {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (points[middle].time_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BISECT(at, count, points[at].time_ns < time_ns);
 }
 
 /* The least of each part of the span, which temporaries do not raise. */

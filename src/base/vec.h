@@ -36,6 +36,23 @@
 #define vec_sort(vec, compare)                                                                     \
     ((vec)->count ? qsort((vec)->items, (vec)->count, VEC_ITEM_BYTES(vec), (compare)) : (void)0)
 
+/* How many of the indexes below `count` meet a condition that holds for the first ones only.
+ * `index` is the name by which the condition refers to one. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declared name cannot be parenthesised */
+#define BISECT(index, count, condition)                                                            \
+    __extension__({                                                                                \
+        size_t low_ = 0;                                                                           \
+        for (size_t high_ = (count); low_ < high_;) {                                              \
+            size_t index = (low_ + high_) / 2;                                                     \
+            if (condition)                                                                         \
+                low_ = index + 1;                                                                  \
+            else                                                                                   \
+                high_ = index;                                                                     \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Returns the spare capacity. */
 #define vec_trim(vec)                                                                              \
     ((vec)->items = alloc_resize((vec)->items, (vec)->count, VEC_ITEM_BYTES(vec)),                 \

@@ -135,13 +135,6 @@ void lines_decode(int minor_version, const void *table, size_t size_bytes, int32
 
 Location *lines_find(const Locations *locations, uint32_t unit)
 {
-    size_t low = 0;
-    for (size_t high = locations->count; high - low > 1;) {
-        size_t middle = (low + high) / 2;
-        if (locations->items[middle].first_unit <= unit)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &locations->items[low];
+    size_t begun = BISECT(at, locations->count, locations->items[at].first_unit <= unit);
+    return &locations->items[begun ? begun - 1 : 0];
 }

@@ -117,15 +117,7 @@ size_t segment_size_bytes(const Segment *segment)
 
 uint32_t ticks_until(const Tick *ticks, size_t count, int64_t time_ns)
 {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (ticks[middle].time_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (uint32_t)low;
+    return (uint32_t)BISECT(at, count, ticks[at].time_ns <= time_ns);
 }
 
 const GaugeReading *segment_gauge(const Segment *segment, GaugeKind gauge)

@@ -144,14 +144,7 @@ static Generated *generated_file(CythonLines *lines, const SourceCall *call)
 
 static const Mark *mark_for(const Generated *file, int c_line)
 {
-    size_t low = 0;
-    for (size_t high = file->marks.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (file->marks.items[middle].c_line <= c_line)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = BISECT(at, file->marks.count, file->marks.items[at].c_line <= c_line);
     return low ? &file->marks.items[low - 1] : NULL;
 }
 

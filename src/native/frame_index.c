@@ -198,14 +198,7 @@ void frame_index_build_from_symbols(FrameIndex *index, const Section *symbols)
 
 const FunctionExtent *frame_index_find(const FrameIndex *index, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = index->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (index->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = BISECT(at, index->count, index->items[at].start <= address);
     const FunctionExtent *found = low ? &index->items[low - 1] : NULL;
     return found && address - found->start < found->size_bytes ? found : NULL;
 }

@@ -46,14 +46,7 @@ void symbol_table_add(SymbolTable *table, Elf *elf)
 const char *symbol_table_find(const SymbolTable *table, uint64_t address, uint64_t function,
                               AddressSpan *same)
 {
-    size_t low = 0;
-    for (size_t high = table->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (table->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = BISECT(at, table->count, table->items[at].start <= address);
     *same = (AddressSpan){low ? table->items[low - 1].start : 0,
                           low < table->count ? table->items[low].start : UINT64_MAX};
     for (size_t tried = 0; tried < MIN(low, NESTED_LIMIT); tried++) {

@@ -32,15 +32,7 @@ static int compare_answers(const void *left_item, const void *right_item)
 /* The index of the sleep's first answer, or of the next sleep's. */
 static size_t find_answers(const WaitAnswers *answers, uint64_t serial)
 {
-    size_t low = 0;
-    for (size_t high = answers->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (answers->items[middle].serial < serial)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BISECT(at, answers->count, answers->items[at].serial < serial);
 }
 
 static void add_run(Rewrite *rewrite, const Run *run)

@@ -103,14 +103,7 @@ bool page_cache_copy(PageCache *cache, Address address, void *into, size_t size_
 
 bool page_cache_is_writable(const PageCache *cache, Address address, uint64_t size_bytes)
 {
-    size_t low = 0;
-    for (size_t high = cache->extents.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (cache->extents.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = BISECT(at, cache->extents.count, cache->extents.items[at].end <= address);
     return low < cache->extents.count && cache->extents.items[low].start <= address &&
            size_bytes <= cache->extents.items[low].end - address;
 }
