@@ -52,6 +52,18 @@
 #define map_number(map, ...)                                                                       \
     map_core_number(&(map)->core, MAP_SHAPE(map), MAP_ARG(map, __VA_ARGS__))
 
+/* As map_number(), and quicker where keys mostly come in the order in which they were added. The
+ * key must be an integer. `next` is a size_t that the caller keeps for this, at first 0. */
+#define map_number_in_order(map, next, wanted)                                                     \
+    __extension__({                                                                                \
+        __typeof__(map) map_ = (map);                                                              \
+        size_t *next_ = (next);                                                                    \
+        uint64_t key_ = (wanted);                                                                  \
+        if (*next_ >= map_->count || map_->items[*next_].key != key_)                              \
+            *next_ = map_number(map_, key_);                                                       \
+        (*next_)++;                                                                                \
+    })
+
 /* Adds the key if it is absent, and returns whether it was. */
 #define map_add(map, ...) map_core_add(&(map)->core, MAP_SHAPE(map), MAP_ARG(map, __VA_ARGS__))
 

@@ -32,6 +32,12 @@ typedef struct MAP_KEY {
     uint32_t interpreter, slot;
 } ThreadKey;
 
+typedef struct MAP_KEY {
+    TaskId id;
+    uint32_t caller; /* an index, or NO_INDEX */
+    uint16_t caller_gap, caller_frames;
+} TaskKey;
+
 struct Builder {
     Segment *segment;      /* a live thread's last run in it has no length yet */
     Symbols *tick_symbols; /* owned: the table of the ids in the ring */
@@ -42,7 +48,7 @@ struct Builder {
     VEC(Slot) slots;
     WaitLog waits;
     SET(ThreadKey) threads; /* numbered as in the segment */
-    SET(uint64_t) tasks;    /* likewise, by a hash of the id and the callers */
+    SET(TaskKey) tasks;     /* likewise */
     MAP(ThreadId, Name) names;
     GaugeReading earlier_gauges[GAUGE_KIND_COUNT]; /* the newest of each before this segment */
     TrackerClock clock;
@@ -185,9 +191,8 @@ static uint32_t enrol_thread(Builder *builder, const ThreadChange *now)
 static uint32_t enrol_task(Builder *builder, RunningTask task, const char *name, uint32_t caller)
 {
     Segment *segment = builder->segment;
-    uint32_t span = (uint32_t)task.caller_span.gap << 16 | task.caller_span.frames;
     uint32_t index = map_number(
-        &builder->tasks, caller == NO_INDEX ? task.id : hash_word(task.id, pair_key(caller, span)));
+        &builder->tasks, (TaskKey){task.id, caller, task.caller_span.gap, task.caller_span.frames});
     task.caller = caller == NO_INDEX ? 0 : index - caller;
     if (index == segment->tasks.count)
         vec_push(&segment->tasks, task);

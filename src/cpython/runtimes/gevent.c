@@ -57,7 +57,7 @@ static void add_woken(GeventLinks *links, Objects *objects, Address object, Addr
     for (int depth = 0; entry && depth < HOLDERS; depth++) {
         LibraryClass holder = type_of_word(objects, entry).library_class;
         if (holder >= CLASS_GREENLET)
-            *map_slot(&links->wakes, hash_word(object, entry)) = puts;
+            *map_slot(&links->wakes, (WakeKey){object, entry}) = puts;
         if (holder != CLASS_GEVENT_WAITER && holder != CLASS_GEVENT_ITEM_WAITER)
             return;
         puts = holder == CLASS_GEVENT_ITEM_WAITER;
@@ -70,7 +70,7 @@ static void add_woken(GeventLinks *links, Objects *objects, Address object, Addr
             LibraryClass field = type_of_word(objects, fields[at]).library_class;
             links->seen_fields[at] = field == CLASS_GEVENT_WAITER ? 0 : fields[at];
             if (field >= CLASS_GREENLET)
-                *map_slot(&links->wakes, hash_word(object, fields[at])) = puts;
+                *map_slot(&links->wakes, (WakeKey){object, fields[at]}) = puts;
             else if (field == CLASS_GEVENT_WAITER)
                 entry = fields[at];
         }
@@ -105,7 +105,7 @@ static const bool *find_wake(GeventLinks *links, Objects *objects, Address objec
         for (size_t item = 0; item < links->items.count; item++)
             add_woken(links, objects, object, links->items.items[item]);
     }
-    return map_find(&links->wakes, hash_word(object, greenlet));
+    return map_find(&links->wakes, (WakeKey){object, greenlet});
 }
 
 static bool try_object(GeventLinks *links, TaskReader *reader, Address greenlet, Address object)

@@ -10,12 +10,16 @@
 
 enum { GEVENT_FIELD_LIMIT = 32 };
 
+typedef struct MAP_KEY {
+    Address object, greenlet;
+} WakeKey;
+
 /* A zeroed one is ready. */
 typedef struct {
-    SET(Address) objects; /* whose lists have been read */
-    MAP(uint64_t, bool)
-    wakes; /* by a hash of object and greenlet: whether it waits to put an item */
-    Address seen_fields[GEVENT_FIELD_LIMIT]; /* of the object's earlier waiters, which share most */
+    SET(Address) objects;     /* whose lists have been read */
+    MAP(WakeKey, bool) wakes; /* whether it waits to put an item */
+    /* Of the object's earlier waiters, which share most. */
+    Address seen_fields[GEVENT_FIELD_LIMIT];
     Addresses items;
     LocalPlace joined;
     Offset spawner; /* in a Greenlet; 0 until one has shown it */

@@ -203,7 +203,7 @@ Renaming renaming_of(Renames *renames, Objects *objects, const LiveFrame *frame)
     Address *plain = &renames->plain[frame->code / 16 % RECENT_PLAIN_CODES];
     if (*plain == frame->code)
         return RENAMES_NONE;
-    uint64_t key = hash_word(frame->code, frame->function);
+    CodeKey key = {frame->code, frame->function};
     const Renaming *known = map_find(&renames->known, key);
     if (known && *known == RENAMES_NONE)
         *plain = frame->code;

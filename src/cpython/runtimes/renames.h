@@ -11,9 +11,14 @@ typedef enum { RENAMES_NONE, RENAMES_ITSELF, RENAMES_OTHERS } Renaming;
 
 enum { RECENT_PLAIN_CODES = 64 };
 
+typedef struct MAP_KEY {
+    Address code;
+    FunctionId function;
+} CodeKey;
+
 /* A zeroed one is ready. */
 typedef struct {
-    MAP(uint64_t, Renaming) known;     /* by a hash of the code's address and function */
+    MAP(CodeKey, Renaming) known;
     Address plain[RECENT_PLAIN_CODES]; /* met in this census, and known to rename nothing */
     InstructionSet instructions;
 } Renames;

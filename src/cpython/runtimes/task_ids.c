@@ -28,11 +28,8 @@ TaskId task_ids_get(TaskIds *ids, const TaskSighting *sighting, bool may_wait)
     if (!ids ||
         (may_wait ? pthread_mutex_lock(&ids->lock) : pthread_mutex_trylock(&ids->lock)) != 0)
         return id;
-    size_t index = ids->next < ids->known.count && ids->known.items[ids->next].key == sighting->task
-                       ? ids->next
-                       : map_number(&ids->known, sighting->task);
+    size_t index = map_number_in_order(&ids->known, &ids->next, sighting->task);
     KnownTask *known = &ids->known.items[index].value;
-    ids->next = index + 1;
     if (known->sighted_id == id && sighting->code == known->code) {
         known->is_confirmed = true;
     } else if (sighting->code || known->sighted_id != id) {

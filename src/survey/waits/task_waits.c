@@ -111,10 +111,7 @@ static TaskReading *known_task(const Pass *pass, uint32_t index)
     TaskId id = pass->census->tasks.items[index].id;
     uint64_t signature = tasks_signature(pass->tasks, index);
     TaskWaits *waits = pass->waits;
-    size_t at = waits->next_known;
-    if (at >= waits->known.count || waits->known.items[at].key != id)
-        at = map_number(&waits->known, id);
-    waits->next_known = at + 1;
+    size_t at = map_number_in_order(&waits->known, &waits->next_known, id);
     TaskReading *known = &waits->known.items[at].value;
     if (known->signature != signature)
         *known = (TaskReading){.signature = signature};
