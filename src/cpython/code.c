@@ -207,8 +207,7 @@ static void queue_check(CodeCache *cache, Code *code)
     const Check *last = cache->checks.count ? vec_last(&cache->checks) : NULL;
     for (size_t at = 0; code->content_bytes.count && at < CODE_CONTENTS; at++) {
         Range wanted = code->contents[at];
-        bool is_shared = last && last->code->content_bytes.count &&
-                         last->code->contents[at].address == wanted.address &&
+        bool is_shared = last && last->code->contents[at].address == wanted.address &&
                          last->code->contents[at].size_bytes == wanted.size_bytes;
         check.contents[at] =
             is_shared ? last->contents[at] : add_range(cache, wanted.address, wanted.size_bytes);

@@ -4,13 +4,6 @@
 #include "cpython/code_object.h"
 #include "cpython/frames.h"
 
-enum { /* co_flags */
-       CODE_GENERATOR = 0x20,
-       CODE_COROUTINE = 0x80,
-       CODE_ITERABLE_COROUTINE = 0x100,
-       CODE_ASYNC_GENERATOR = 0x200,
-};
-
 typedef struct CodeCache CodeCache;
 
 /* Borrows its arguments. `direct` must read the target itself, through no cache. With `opcodes`,
@@ -79,6 +72,12 @@ typedef struct {
 } LiveFrame;
 
 typedef VEC(LiveFrame) LiveFrames;
+
+/* Or an asynchronous generator: it can await. */
+static inline bool frame_is_coroutine(const LiveFrame *frame)
+{
+    return frame->code_flags & (CODE_COROUTINE | CODE_ITERABLE_COROUTINE | CODE_ASYNC_GENERATOR);
+}
 
 /* Decodes the frame at `address` from `copy`, which holds its first `frame.locals` bytes. False
  * when its code object is unreadable, is no code object, or does not hold its instruction. */

@@ -9,7 +9,6 @@ enum {
     LARGEST_TABLE_BYTES = 16 << 20, /* of lines, or of bytecode */
     LARGEST_FRAME_SLOTS = 1 << 24,
     CONTENT_SAMPLE_BYTES = 1024,
-    CODE_OPTIMIZED = 0x1, /* in co_flags: it is a function's */
 };
 
 /* Above any reference count, and below the flags that 3.14 keeps beside it. */
@@ -183,9 +182,10 @@ static bool is_lasting(const Symbols *symbols, const Code *code)
 /* From 3.12 the header has a version, which tells it from all others. */
 static void keep_contents(const CodeLoader *loader, Memory *memory, Code *code)
 {
-    if (loader->layout->code.version == ABSENT && !(code->flaws & ~FLAW(TRUNCATED_STRING)) &&
-        !is_lasting(loader->symbols, code) &&
-        !memory_read_packed(memory, code->contents, CODE_CONTENTS, &code->content_bytes))
+    if (loader->layout->code.version != ABSENT || code->flaws & ~FLAW(TRUNCATED_STRING) ||
+        is_lasting(loader->symbols, code))
+        memset(code->contents, 0, sizeof code->contents);
+    else if (!memory_read_packed(memory, code->contents, CODE_CONTENTS, &code->content_bytes))
         code->flaws |= FLAW(UNKNOWN_FUNCTION);
 }
 

@@ -9,6 +9,14 @@
 enum { NAME_LIMIT = 1024 }; /* characters in a function's name or file */
 enum { CONTENT_NAME, CONTENT_FILE, CONTENT_LINES, CODE_CONTENTS };
 
+/* In co_flags. */
+enum {
+    CODE_OPTIMIZED = 0x1, /* it is a function's */
+    CODE_COROUTINE = 0x80,
+    CODE_ITERABLE_COROUTINE = 0x100,
+    CODE_ASYNC_GENERATOR = 0x200,
+};
+
 /* The members of the header that never change. */
 typedef struct {
     Address type, name, file, line_table;

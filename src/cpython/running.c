@@ -62,8 +62,7 @@ void running_read(RunningReader *reader, Memory *memory, TaskHints *hints, Addre
                            .name = &reader->name};
     for (size_t at = 0; at < frames->count; at++) {
         thread.after[frames->items[at].role] = at + 1;
-        if (frames->items[at].code_flags &
-            (CODE_COROUTINE | CODE_ITERABLE_COROUTINE | CODE_ASYNC_GENERATOR))
+        if (frame_is_coroutine(&frames->items[at]))
             thread.after_coroutine = at + 1;
     }
     running->states = 0;

@@ -127,3 +127,12 @@ Address frame_variable(Objects *objects, Address frame, const char *name)
     vec_done(&variables);
     return value;
 }
+
+void code_read_names(Objects *objects, Address code, size_t limit, Addresses *names)
+{
+    Address tuple = object_word(objects, code, objects->layout->code.names);
+    Address items = sequence_items(objects, tuple, limit, &names->count);
+    vec_reserve(names, names->count);
+    if (names->count)
+        object_copy(objects, items, names->items, names->count * sizeof(Address));
+}

@@ -27,5 +27,9 @@ Address frame_variable(Objects *objects, Address frame, const char *name);
 Address frame_code(Objects *objects, Address frame);
 Address frame_globals(Objects *objects, Address frame); /* a dict */
 
+/* Replaces the list's contents with at most `limit` of a code object's co_names: the globals and
+ * attributes that it mentions. They are interned, so their addresses can be compared. */
+void code_read_names(Objects *objects, Address code, size_t limit, Addresses *names);
+
 /* The place of the first slot of the frame's value stack, which follows its variables. */
 Address frame_value_stack(Objects *objects, Address frame);

@@ -11,16 +11,11 @@ enum {
     GC_NEIGHBOURS = 4,
 };
 
-static bool is_coroutine(const LiveFrame *frame)
-{
-    return frame->code_flags & (CODE_COROUTINE | CODE_ITERABLE_COROUTINE | CODE_ASYNC_GENERATOR);
-}
-
 /* The position of the first coroutine above the loop, or the running task's own. */
 static size_t find_first_coroutine(const ThreadFrames *thread, const Running *running)
 {
     size_t at = MAX(thread->after[ROLE_CALLBACK], thread->after[ROLE_RUNNER]);
-    while (at < running->depth && !is_coroutine(&thread->frames[at]))
+    while (at < running->depth && !frame_is_coroutine(&thread->frames[at]))
         at++;
     return at;
 }
@@ -80,7 +75,7 @@ static void add_known_owner(EagerCallers *eager, const ThreadFrames *thread, Add
 /* Then a task that claims it is a later one, whose coroutine has taken the address. */
 static bool is_awaited(const ThreadFrames *thread, size_t at)
 {
-    return at && is_coroutine(&thread->frames[at - 1]) &&
+    return at && frame_is_coroutine(&thread->frames[at - 1]) &&
            thread->frames[at - 1].instruction == INSTRUCTION_ITERATE;
 }
 
@@ -134,7 +129,7 @@ static bool begins_task(const EagerCallers *eager, const ThreadFrames *thread, s
 {
     const LiveFrame *caller = &thread->frames[at - 1];
     return eager->owners.items[at] ||
-           (is_coroutine(&thread->frames[at]) &&
+           (frame_is_coroutine(&thread->frames[at]) &&
             (caller->role == ROLE_MAKES_TASK ||
              (caller->code_flags & CODE_COROUTINE && caller->instruction == INSTRUCTION_CALL)));
 }
@@ -172,7 +167,7 @@ void eager_callers_read(EagerCallers *eager, const ThreadFrames *thread, Address
         bool is_last = running->callers.count + 1 == TASK_CALLER_LIMIT;
         for (next = end; next < running->depth && (is_last || !begins_task(eager, thread, next));
              next++)
-            end = is_coroutine(&thread->frames[next]) ? next + 1 : end;
+            end = frame_is_coroutine(&thread->frames[next]) ? next + 1 : end;
         /* With no frame of the loop, this may be a coroutine that runs the loop. */
         if (at == first && !eager->owners.items[at] && !thread->after[ROLE_CALLBACK] &&
             !thread->after[ROLE_RUNNER])

@@ -44,15 +44,17 @@ static Use use_of(Objects *objects, Address string)
 
 static void read_names(Objects *objects, Address code, Names *names)
 {
-    Address first = sequence_items(objects, object_word(objects, code, objects->layout->code.names),
-                                   NAMES_LIMIT, &names->count);
+    Addresses strings = {0};
+    code_read_names(objects, code, NAMES_LIMIT, &strings);
+    names->count = strings.count;
     names->renames = names->has_current = false;
     for (size_t at = 0; at < names->count; at++) {
-        names->strings[at] = object_word(objects, first, (Offset)at * 8);
+        names->strings[at] = strings.items[at];
         names->uses[at] = (uint8_t)use_of(objects, names->strings[at]);
         names->renames |= names->uses[at] == USE_RENAMES;
         names->has_current |= names->uses[at] == USE_CURRENT;
     }
+    vec_done(&strings);
 }
 
 /* A function of this module or class that renames the current task counts as set_name() does. Names

@@ -41,19 +41,10 @@ typedef struct {
     bool is_found;
 } Search;
 
-static void read_names(Objects *objects, const LiveFrame *frame, Addresses *names)
-{
-    Address tuple = object_word(objects, frame->code, objects->layout->code.names);
-    Address items = sequence_items(objects, tuple, NAME_COUNT_LIMIT, &names->count);
-    vec_reserve(names, names->count);
-    if (names->count)
-        object_copy(objects, items, names->items, names->count * sizeof(Address));
-}
-
 bool frame_mentions(Objects *objects, const LiveFrame *frame, const char *name)
 {
     Addresses names = {0};
-    read_names(objects, frame, &names);
+    code_read_names(objects, frame->code, NAME_COUNT_LIMIT, &names);
     bool found = false;
     for (size_t at = 0; at < names.count && !found; at++)
         found = string_equals(objects->layout, &objects->memory, names.items[at], name);
@@ -242,7 +233,7 @@ static void add_path(Buffer *out, const Search *search, const LiveFrame *frame, 
 static void learn_names(Search *search, const LiveFrame *frame)
 {
     Addresses names = {0};
-    read_names(search->objects, frame, &names);
+    code_read_names(search->objects, frame->code, NAME_COUNT_LIMIT, &names);
     map_clear(&search->names);
     for (size_t at = 0; at < names.count; at++)
         map_add(&search->names, names.items[at]);
