@@ -332,6 +332,8 @@ def test_aiohttp_under_load(start, tmp_path, loop):
     try:
         with Profiler(tmp_path, target.pid, "--async-aware") as profiler:
             eventually(is_mostly_in_tasks, lambda: rendering)
+            profiler.finish()
+        assert profiler.stats()["counters"]["censuses"] > 0
     finally:
         stop.set()
         for client in clients:
