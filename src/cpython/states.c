@@ -170,3 +170,8 @@ bool thread_has_exception(const Runtime *runtime, Memory *memory, const ThreadSt
     }
     return state->raised != 0;
 }
+
+bool thread_state_is_borrowed_by(const char *callee)
+{
+    return strcmp(callee, "_xxsubinterpreters.run_string") == 0;
+}

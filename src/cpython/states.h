@@ -52,11 +52,15 @@ uint64_t thread_top_word(const Layout *layout, const ThreadState *state);
 /* An address on the C stack of the innermost call of the eval loop; 0 where none is known. */
 Address thread_c_stack_address(const ThreadState *state, const FrameChain *chain);
 
+/* Whether the C function, named as callee_read() does, runs code in another interpreter on that
+ * one's own thread state. Before 3.11 nothing else shows which thread has borrowed it. */
+bool thread_state_is_borrowed_by(const char *callee);
+
 /* The way from a thread state down its frames, for a reader that knows no Python. */
 typedef struct {
     Address start; /* of a pointer */
-    int32_t
-        hop_offset; /* from where it points to a pointer to the newest frame; -1 if it is that */
+    /* From where it points to a pointer to the newest frame; -1 if it is that. */
+    int32_t hop_offset;
     uint32_t link_offset; /* in a frame, of the pointer to its caller */
     uint32_t frame_bytes; /* what we read of each */
 } FrameLinks;

@@ -34,12 +34,6 @@ static bool is_nested(const Entry *outer, const Entry *inner)
            inner->thread->interpreter != outer->thread->interpreter;
 }
 
-static bool calls_into_interpreter(const SampledThread *thread, const Symbols *symbols)
-{
-    return strcmp(symbols_string(symbols, thread->reading.callee),
-                  "_xxsubinterpreters.run_string") == 0;
-}
-
 /* Before 3.11 no C stack is known. A borrowed thread state has its maker's id, and is run by a
  * thread that is in the call which borrows. Returns its id, or 0 if several could be it. */
 static pid_t find_borrower(const Roster *roster, const Symbols *symbols, const SampledThread *inner)
@@ -53,7 +47,7 @@ static pid_t find_borrower(const Roster *roster, const Symbols *symbols, const S
         bool is_maker = outer->identity.handle.tid == maker;
         if (outer->interpreter->entry.id >= inner->interpreter->entry.id)
             continue;
-        if (!calls_into_interpreter(outer, symbols)) {
+        if (!thread_state_is_borrowed_by(symbols_string(symbols, outer->reading.callee))) {
             maker_is_elsewhere |= is_maker;
         } else if (is_maker) {
             return maker;
