@@ -120,8 +120,8 @@ static ProcessRow row_of(const Window *window, const Sum *sum, const ProcessEnd 
 }
 
 typedef struct {
-    uint32_t parent, first_child,
-        next_sibling; /* links: row N has link N + 1, and link 0 is above the roots */
+    /* Links: row N has link N + 1, and link 0 is above the roots. */
+    uint32_t parent, first_child, next_sibling;
     bool placed;
 } Link;
 

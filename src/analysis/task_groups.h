@@ -9,8 +9,8 @@
 /* What a task's stack says of it. Each may be 0. */
 typedef struct {
     FunctionId coroutine;
-    FunctionId
-        handler;    /* the user's function that a library's coroutine, such as a server's, runs */
+    /* The user's function that a library's coroutine, such as a server's, runs. */
+    FunctionId handler;
     FrameId blamed; /* the line to name */
 } TaskCode;
 

@@ -10,8 +10,8 @@ struct Lens {
     uint32_t first_tick, end_tick; /* the segment's ticks that are in the window */
     size_t next_run, next_census, next_task;
 
-    MAP(uint64_t, StackId)
-    lineages; /* (census, task) of this segment: its stack up to and with its own marker */
+    /* By census and task of this segment: its stack up to and with its own marker. */
+    MAP(uint64_t, StackId) lineages;
     VEC(uint32_t) ancestors;
     const Thread *last_thread;
     Thread absent_thread; /* for tasks whose loop's thread is not in the segment */

@@ -50,8 +50,8 @@ typedef struct {
     /* From a census (ASYNC_ALL, for each waiting task that awaits no other; or `every_task`).
      * This is task time, which is never added to the time of `thread`. */
     bool waiting;
-    bool
-        idle; /* it waits for work: as its wait says or, where it has none, as its frames suggest */
+    /* It waits for work: as its wait says or, where it has none, as its frames suggest. */
+    bool idle;
     const Run *run; /* that they are a part of, for copying it; NULL if `waiting` */
     const Tick *ticks;
     uint32_t count;

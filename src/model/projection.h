@@ -14,8 +14,8 @@ typedef struct {
     Symbols *from, *to;        /* owned references */
     bool hide_gc, name_unread; /* as in LensOptions */
     OwnCodeReader *own_code;   /* borrowed; if set, only the user's frames and markers are copied */
-    VEC(uint32_t)
-    frames, stacks, waits; /* by id in `from`: the id in `to`, or 0 when not copied yet */
+    /* By id in `from`: the id in `to`, or 0 when not copied yet. */
+    VEC(uint32_t) frames, stacks, waits;
     MAP(Graft, StackId) grafts;
     VEC(StackId) path;
 } Projection;

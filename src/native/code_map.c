@@ -14,8 +14,8 @@
 enum {
     SITE_LIMIT = 1 << 16,
     EVAL_LIMIT_BYTES = 256 << 10,
-    EVAL_LEAST_BYTES =
-        8 << 10,        /* of a loop that runs the instructions itself; each has over 28,000 */
+    /* Of a loop that runs the instructions itself; each has over 28,000. */
+    EVAL_LEAST_BYTES = 8 << 10,
     RELOAD_SHARE = 100, /* reloads take at most one part in so many of the time */
 };
 #define RELOAD_BURST_NS (10 * NS_PER_S) /* that may be spent ahead */

@@ -17,8 +17,7 @@ struct Writer {
     bool with_source;
     ZSTD_CCtx *zstd;
     uint64_t segment_count;
-    MAP(int32_t, int64_t)
-    census_times; /* by pid: when the last census that was written was taken */
+    MAP(int32_t, int64_t) census_times; /* by pid: when its last written census was taken */
 
     /* Of the chunk being made. It numbers the symbols that it uses from 1, in the order met. */
     const Symbols *symbols;

@@ -4,8 +4,8 @@
 
 enum {
     BATCH_BYTES = 1 << 20,
-    AHEAD_BYTES =
-        12 << 20, /* enough to go on reading while the findings of a part are worked out */
+    /* Enough to go on reading while the findings of a part are worked out. */
+    AHEAD_BYTES = 12 << 20,
 };
 
 typedef struct {

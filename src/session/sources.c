@@ -23,8 +23,8 @@ struct Sources {
     pthread_mutex_t lock;
     FileCatalog *catalog;
     MAP(RootKey, int) roots; /* their descriptors */
-    MAP(pid_t, size_t)
-    root_by_pid; /* an index, for the few whose root is not the first; ROOT_LIMIT for none */
+    /* An index, for the few whose root is not the first; ROOT_LIMIT for none. */
+    MAP(pid_t, size_t) root_by_pid;
 };
 
 Sources *sources_new(void)

@@ -54,8 +54,8 @@ typedef struct {
     bool name_is_cut;
     Chain chain;
     TaskWait wait; /* only where its frames cannot tell */
-    TaskWait
-        unmoved_wait;    /* for `find_links`: that of the last census, if it has not moved since */
+    /* For `find_links`: that of the last census, if it has not moved since. */
+    TaskWait unmoved_wait;
     VEC(TaskLink) links; /* to be appended to, repeats and all */
 } TaskReader;
 
