@@ -4,7 +4,7 @@ import os
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import TARGETS
+from harness import TARGETS, missing
 from terminal import eventually
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -15,6 +15,8 @@ NO_BPF_CALL = ["/usr/bin/python3", TARGETS / "without_bpf.py"]
 @contextmanager
 def quota(percent):
     """To run in a cgroup that has this share of a CPU."""
+    if os.geteuid() != 0:
+        missing("root")
     unified = Path("/sys/fs/cgroup/cgroup.controllers").exists()
     group = Path("/sys/fs/cgroup", "" if unified else "cpu", f"tachyon-top-test-{os.getpid()}")
     group.mkdir()

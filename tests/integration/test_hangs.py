@@ -7,8 +7,9 @@ import subprocess
 from collections import Counter
 
 import pytest
-from harness import MUSL, PROGRAM, TARGETS, VERSIONS, python, top
+from harness import MUSL, PLAIN_PROGRAM, PROGRAM, TARGETS, VERSIONS, python, top
 from perfetto_reader import Trace
+from privileges import quota
 from processes import dump, family
 from terminal import Terminal, eventually
 from test_findings import about_the_target, sentences
@@ -60,6 +61,16 @@ def test_a_dump_names_three_hangs_and_no_idle_worker(start, version):
     idle = [thread["name"] for thread in dumped["threads"] if thread["wait"]["idle"]]
     assert sorted(name[:4] for name in idle) == ["Main"] + ["idle"] * (len(idle) - 1)
     assert len(dumped["threads"]) - len(idle) == 7
+
+
+def test_a_dump_that_is_short_of_cpu_names_them_too(start):
+    target = start("hung.py")
+    eventually(lambda: names_all_three(top("dump", target.pid).stdout))
+    with quota(5) as limited:
+        command = [*limited, PLAIN_PROGRAM, "dump", str(target.pid)]
+        for _ in range(3):
+            text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+            assert names_all_three(text), text
 
 
 def test_the_first_screen_names_them_too(start):
