@@ -173,8 +173,12 @@ static bool is_due(const ActivityTracker *tracker, SampledThread *thread)
     if (activity->wants_gil) /* and goes on wanting it until it has had a turn */
         return age_ns >= WAITER_GAP_NS ||
                interpreter->reading.state.switch_number - interpreter->before.switch_number > 1;
+    /* With no GIL to show that a thread woke, it counts as active when it is first seen. */
+    int64_t active_ns = roster_has_one_gil(tracker->roster)
+                            ? activity->active_ns
+                            : MAX(activity->active_ns, thread->identity.listed_ns);
     return !is_asleep(thread) || interpreter->waiting_changed_ns > activity->probed_ns ||
-           age_ns >= MIN((tracker->now_ns - activity->active_ns) / SLEEP_TO_GAP, LONGEST_GAP_NS);
+           age_ns >= MIN((tracker->now_ns - active_ns) / SLEEP_TO_GAP, LONGEST_GAP_NS);
 }
 
 /* Goes round them from where the last tick's budget ran out. */
@@ -250,7 +254,8 @@ static void forget_longest_sleeper(ActivityTracker *tracker)
         activity_forget(tracker, longest);
 }
 
-bool activity_update(ActivityTracker *tracker, uint64_t tick, int64_t now_ns, int64_t weight_ns)
+bool activity_update(ActivityTracker *tracker, SampledThread *woken, uint64_t tick, int64_t now_ns,
+                     int64_t weight_ns)
 {
     Roster *roster = tracker->roster;
     bool is_first_tick = tracker->tick == 0;
@@ -269,6 +274,8 @@ bool activity_update(ActivityTracker *tracker, uint64_t tick, int64_t now_ns, in
     }
     for (size_t at = 0, count = roster->changed.count; at < count; at++)
         update_changed(tracker, roster->changed.items[at], is_first_tick);
+    if (woken && handle_of(woken)->tid && is_asleep(woken) && woken->activity.probed_ns != now_ns)
+        probe(tracker, woken);
     bool may_ask = now_ns - tracker->probed_ns >= SHORTEST_GAP_NS;
     if (may_ask) {
         tracker->probed_ns = now_ns;

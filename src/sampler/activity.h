@@ -23,7 +23,9 @@ void activity_done(ActivityTracker *tracker);
 
 bool activity_knows_gil_waits(const ActivityTracker *tracker);
 
-/* Call it after the readings of a tick. Returns whether some thread has ended. */
-bool activity_update(ActivityTracker *tracker, uint64_t tick, int64_t now_ns, int64_t weight_ns);
+/* Call it after the readings of a tick. `woken` may be in another sleep though it has not moved, or
+ * is NULL. Returns whether some thread has ended. */
+bool activity_update(ActivityTracker *tracker, SampledThread *woken, uint64_t tick, int64_t now_ns,
+                     int64_t weight_ns);
 
 void activity_forget(ActivityTracker *tracker, SampledThread *thread);

@@ -37,8 +37,11 @@ static bool is_parked(Focus *focus, const Roster *roster)
         !thread->activity.holds_gil && thread->activity.kernel_state == THREAD_ASLEEP &&
         !thread_stack_needs_rereading(&reading->stack) &&
         (roster_has_one_gil(roster) || roster->threads.count == 1);
-    return parking_holds(&focus->parking, &thread->identity.handle, seems_asleep,
-                         &reading->accounts);
+    bool was_parked = focus->parking.is_parked;
+    bool holds =
+        parking_holds(&focus->parking, &thread->identity.handle, seems_asleep, &reading->accounts);
+    focus->parking_changed = focus->parking.is_parked != was_parked;
+    return holds;
 }
 
 static uint64_t count_switches(const SampledThread *thread)
@@ -75,6 +78,13 @@ void focus_read(Focus *focus, Reader *reader)
         reader_read_again(reader, first);
     focus_set(focus, likeliest_running(roster, second));
     reader_read(reader, focus->thread);
+}
+
+SampledThread *focus_if_woken(const Focus *focus)
+{
+    SampledThread *thread = focus->thread;
+    bool took_gil = thread && count_switches(thread) != thread->interpreter->before.switch_number;
+    return took_gil || focus->parking_changed ? thread : NULL;
 }
 
 void focus_pass_on(Focus *focus, const Reader *reader)

@@ -222,8 +222,8 @@ void ticker_read(Ticker *ticker, int64_t now_ns, int64_t weight_ns)
     for (size_t at = 0; at < roster->changed.count; at++)
         has_new_thread |= roster_identify(roster, roster->changed.items[at]);
     nesting_update(roster, ticker->symbols);
-    ticker->list_is_stale |=
-        activity_update(&ticker->activity, ticker->reader.tick, now_ns, weight_ns);
+    ticker->list_is_stale |= activity_update(&ticker->activity, focus_if_woken(&ticker->focus),
+                                             ticker->reader.tick, now_ns, weight_ns);
     native_tick(&ticker->native, &ticker->reader, &ticker->activity,
                 !ticker->publisher.main_thread_only, has_new_thread);
     for (size_t at = 0; at < roster->interpreters.count; at++)

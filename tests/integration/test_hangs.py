@@ -3,7 +3,9 @@ view and format."""
 
 import json
 import re
+import socket
 import subprocess
+import time
 from collections import Counter
 
 import pytest
@@ -136,6 +138,45 @@ def test_waits_are_markers_in_firefox_profiler(recording):
     names = Counter((marker["name"], marker["label"]) for marker in markers)
     assert names["Wait", "lock accounts['current']"] == 1
     assert names["Waiting for work", "get from work_queue"] >= 1
+
+
+NEXT_PEER = """
+    import socket, sys, threading, time
+    connections = [socket.create_connection(("127.0.0.1", int(port))) for port in sys.argv[1:3]]
+    def read():
+        for connection in connections:
+            connection.recv(1)
+    if "beside" in sys.argv:
+        threading.Thread(target=read).start()
+        time.sleep(0.1)
+    print("ready", flush=True)
+    time.sleep(900) if "beside" in sys.argv else read()
+"""
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("version", ["3.12", "3.14t"])
+@pytest.mark.parametrize("place", ["alone", "beside"])
+def test_a_long_sleeper_that_turns_to_another_peer_on_one_line(
+    start, script, tmp_path, version, place
+):
+    address = ("127.0.0.1", 0)
+    with socket.create_server(address) as first, socket.create_server(address) as second:
+        ports = [server.getsockname()[1] for server in (first, second)]
+        target = start(script(NEXT_PEER), *ports, place, version=version)
+        command = [PROGRAM, "attach", "--binary", "-d20", "-o", tmp_path / "run", str(target.pid)]
+        with first.accept()[0] as connection, subprocess.Popen(command) as profiler:
+            eventually((tmp_path / "run").exists)
+            time.sleep(1.1)
+            connection.send(b".")
+            time.sleep(0.7)
+            profiler.terminate()
+    top("replay", "--pprof", "-o", tmp_path / "out", tmp_path / "run")
+    samples = labels(tmp_path / "out")["wait"]
+    before, after = (
+        sum(count for wait, count in samples.items() if f":{port}" in wait) for port in ports
+    )
+    assert after > 0.25 * before > 0
 
 
 @pytest.mark.alone
