@@ -53,7 +53,7 @@ def churn():
 def hot_python():
     ready()
     while True:
-        sorted([2000], key=add_up)
+        sorted([5_000_000], key=add_up)  # long, so that it is hardly ever preempted outside
 
 
 def add_up(count):
