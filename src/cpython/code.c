@@ -34,7 +34,7 @@ struct CodeCache {
     /* Of a thread's reading; zero in a census. */
     int64_t copied_ns;
     Memory *later; /* no older than the frames */
-    bool may_be_compiled;
+    bool may_be_compiled, has_loaded_executors;
 
     VEC(Check) checks;
     VEC(Range) ranges;
@@ -169,6 +169,7 @@ void code_cache_begin_reading(CodeCache *cache, Memory *memory, FrameCopy copy)
     cache->later = later;
     cache->copied_ns = copy.time_ns;
     cache->may_be_compiled = may_be_compiled(cache, memory, copy.thread_state);
+    cache->has_loaded_executors = false;
 }
 
 bool code_cache_leaf_is_compiled(const CodeCache *cache, const FrameChain *chain)
@@ -182,6 +183,11 @@ bool code_cache_leaf_is_compiled(const CodeCache *cache, const FrameChain *chain
             return true;
     }
     return false;
+}
+
+bool code_cache_loaded_compiled(const CodeCache *cache)
+{
+    return cache->has_loaded_executors && cache->loader.layout->thread.executor == ABSENT;
 }
 
 uint64_t code_cache_generation(const CodeCache *cache)
@@ -307,6 +313,7 @@ static Code *load(CodeCache *cache, Address address)
     if (!code)
         return NULL;
     cache->has_seen_executors |= code->has_executors;
+    cache->has_loaded_executors |= code->has_executors;
     if (cache->later && (code->is_generated || *reused_slot(cache, address) == address ||
                          clock_now_ns() - cache->copied_ns > PROMPT_LOAD_NS))
         code->doubtful_round = cache->round;

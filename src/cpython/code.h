@@ -51,6 +51,9 @@ size_t code_cache_count_standing(CodeCache *cache, const RawFrame *frames, size_
  * before it calls out. */
 bool code_cache_leaf_is_compiled(const CodeCache *cache, const FrameChain *chain);
 
+/* Whether this reading has since loaded code that could change that answer. */
+bool code_cache_loaded_compiled(const CodeCache *cache);
+
 /* One frame of the target, decoded. */
 typedef struct {
     Address address;

@@ -167,6 +167,7 @@ bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *mem
     if (ends == CHAIN_LACKS_ROOT)
         push_unreadable(stacker, &level);
     push_frames(stack, stacker, memory, kept, omitted, &level);
+    stack->met_new_code |= !is_compiled && code_cache_loaded_compiled(stacker->codes);
     if (ends == CHAIN_LACKS_LEAF)
         push_unreadable(stacker, &level);
     if (symbols_leaf_kind(stacker->symbols, level.stack) == FRAME_TABLE_FULL)

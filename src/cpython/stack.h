@@ -38,7 +38,7 @@ typedef struct {
     uint64_t code_epoch, code_generation;
     size_t standing_count; /* of the first frames, after their code was loaded */
     bool leaf_is_compiled; /* by the JIT, so that it has no line */
-    bool met_new_code;     /* and marked a frame for it, which another reading may well name */
+    bool met_new_code;     /* too late to name a frame or judge its line, so read again */
     bool kept_callers;     /* the last update changed at most the position of the leaf */
     StackId stack;
     Flaws flaws;

@@ -72,13 +72,13 @@ def test_the_jits_code_has_no_line_unless_it_has_called_out(start, script, versi
             for _ in range(50_000):
                 x = heavy(x)
         work(1.0)
-        print("ready", flush=True)
+        print("ready", flush=True); time.sleep(0.1)  # its compiled code is first seen later
         while True:
             work(1.0)
             time.sleep(0.002)
     """)
     target = start(path, version=version)
-    leaves = {stack[-1].split(":", 1)[-1] for stack in collapsed(target.pid, seconds=0.2)}
+    leaves = {stack[-1].split(":", 1)[-1] for stack in collapsed(target.pid, seconds=0.4)}
     assert {"heavy:0", "<module>:12"} <= leaves and "heavy:2" not in leaves
 
 
