@@ -5,7 +5,7 @@
 enum {
     BATCH_BYTES = 1 << 20,
     /* Enough to go on reading while the findings of a part are worked out. */
-    AHEAD_BYTES = 12 << 20,
+    AHEAD_BYTES = 24 << 20,
 };
 
 typedef struct {
