@@ -48,7 +48,7 @@ def bench_heap_overhead():
     """What a program loses while its heap is counted and its page faults are followed"""
     losses, shares = [], []
     with target("allocating.py", version="3.13") as process:
-        for _ in range(5):
+        for _ in range(15):
             before = requests_per_s(process, 1)
             command = [PROGRAM, "attach", "--heap", "-r1", "--binary", "-oheap.ttop", "--stats=-"]
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}

@@ -81,12 +81,12 @@ def bench_many_tasks():
 
 
 def bench_many_threads():
-    """Timelines of 200,000 short threads"""
-    few, many = passing_threads("few.ttop", 20_000), passing_threads("many.ttop", 200_000)
+    """Timelines of 1.6 million short threads. Half of them fill the buffers of the findings."""
+    few, many = passing_threads("few.ttop", 800_000), passing_threads("many.ttop", 1_600_000)
     for flag in ("--gecko", "--perfetto"):
-        tenth, whole = (ours("replay", flag, "-o", "/dev/null", path) for path in (few, many))
-        beside = {"a tenth of them": tenth.peak_mb}
-        report(f"{flag}: memory", whole.peak_mb, "MB", at_most=tenth.peak_mb + 2, beside=beside)
+        half, whole = (ours("replay", flag, "-o", "/dev/null", path) for path in (few, many))
+        beside = {"half of them": half.peak_mb}
+        report(f"{flag}: memory", whole.peak_mb, "MB", at_most=1.25 * half.peak_mb, beside=beside)
 
 
 def bench_endless_code():

@@ -52,6 +52,18 @@ def wait_for_a_full_history(terminal):
     raise RuntimeError("the history did not fill in 90 s")
 
 
+def counting_s(terminal):
+    """How long the screen goes on saying that it has counted only a part of the window."""
+    start = time.perf_counter()
+    while time.perf_counter() - start < 60:
+        terminal.output.clear()
+        terminal.redraw()
+        time.sleep(0.25)
+        if b"Counting" not in terminal.output:
+            break
+    return time.perf_counter() - start
+
+
 def bench_screen_stacks():
     """The screen, with 50,000 distinct stacks and a full history"""
     with target("many_stacks.py", 50_000) as program:
@@ -67,8 +79,9 @@ def bench_screen_stacks():
             report_keys(terminal, "changing the mode, lines or window", "llmmmmWw[[]L")
             for key in "127":
                 terminal.type(key)
+                report(f"{TABS[key]} has counted the history in", counting_s(terminal), "s")
                 time.sleep(1)
-                report(f"CPU of {TABS[key]}", screen_cpu_percent(terminal, 3), "%", at_most=2)
+                report(f"CPU of {TABS[key]}", screen_cpu_percent(terminal, 10), "%", at_most=2)
 
 
 def bench_screen_own_code():

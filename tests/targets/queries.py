@@ -1,6 +1,7 @@
 """Short waits on one line, for two servers that take 2 ms and 6 ms. It prints their addresses, and
 once its input ends the share of its waiting that each took."""
 
+import contextlib
 import json
 import os
 import socket
@@ -13,9 +14,10 @@ def server(delay):
     listener = socket.create_server(("127.0.0.1", 0))
     if os.fork() == 0:
         connection = listener.accept()[0]
-        while connection.recv(1):
-            time.sleep(delay)
-            connection.send(b".")
+        with contextlib.suppress(ConnectionError):
+            while connection.recv(1):
+                time.sleep(delay)
+                connection.send(b".")
         os._exit(0)
     return listener.getsockname()
 
