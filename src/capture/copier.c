@@ -90,18 +90,25 @@ bool copier_runs_python(const Copier *copier, const ReadRequest *request)
            (gil->last_holder == request->entry->address || gil->last_holder == request->gil_alias);
 }
 
+static bool is_of_first_copy(Copier *copier, const FrameChain *chain)
+{
+    size_t frame_bytes = frame_header_bytes(copier->layout);
+    bool all = true;
+    for (size_t at = chain->count; all && at-- > chain->unchanged;)
+        all = prefetch_copied_first(&copier->prefetch, chain->items[at].address, frame_bytes);
+    return all;
+}
+
 bool copier_walked_first_copy(Copier *copier, const ReadRequest *request)
 {
     Prefetch *prefetch = &copier->prefetch;
     Address address = request->entry->address;
     Address cframe = copier->states[0].cframe;
     FrameLinks links = thread_frame_links(copier->layout, address);
-    bool all = prefetch_copied_first(prefetch, address, thread_state_bytes(copier->layout)) &&
-               (!cframe || prefetch_copied_first(prefetch, cframe + (Address)links.hop_offset,
-                                                 sizeof(Address)));
-    for (size_t at = copier->walked.count; all && at-- > copier->walked.unchanged;)
-        all = prefetch_copied_first(prefetch, copier->walked.items[at].address, links.frame_bytes);
-    return all;
+    return prefetch_copied_first(prefetch, address, thread_state_bytes(copier->layout)) &&
+           (!cframe ||
+            prefetch_copied_first(prefetch, cframe + (Address)links.hop_offset, sizeof(Address))) &&
+           is_of_first_copy(copier, &copier->walked);
 }
 
 static void begin_reading(Copier *copier, const ReadRequest *request, bool was_held)
@@ -156,7 +163,7 @@ void copier_accept_verified(Copier *copier, const ReadRequest *request, Observat
     take_verified(copier, request, observation);
 }
 
-void copier_accept_held(Copier *copier, const ReadRequest *request, Observation *observation)
+bool copier_accept_held(Copier *copier, const ReadRequest *request, Observation *observation)
 {
     begin_reading(copier, request, true);
     if (!copier->reached_root)
@@ -164,4 +171,5 @@ void copier_accept_held(Copier *copier, const ReadRequest *request, Observation 
     if (copier->reached_root || !copier->verified.count)
         take_walked(copier, PROOF_HELD, observation);
     observation->proof = PROOF_HELD;
+    return copier->reached_root || is_of_first_copy(copier, &copier->verified);
 }

@@ -42,8 +42,11 @@ bool copier_walk(Copier *copier, const ReadRequest *request, Observation *observ
 bool copier_runs_python(const Copier *copier, const ReadRequest *request);
 bool copier_walked_first_copy(Copier *copier, const ReadRequest *request);
 
-/* Each ends a reading: as it was walked; as far as two copies verify it; of a thread that stood
- * still, though perhaps in the middle of a call. */
+/* Each ends a reading: as it was walked; as far as two copies verify it. */
 void copier_accept_walked(Copier *copier, const ReadRequest *request, Observation *observation);
 void copier_accept_verified(Copier *copier, const ReadRequest *request, Observation *observation);
-void copier_accept_held(Copier *copier, const ReadRequest *request, Observation *observation);
+
+/* Ends the reading of a thread that stood still. One that was in the middle of a call or a yield is
+ * climbed from its root. False if that took a frame which the copy lacked: the observation is then
+ * void, unless the thread still cannot move. The next copy includes that frame. */
+bool copier_accept_held(Copier *copier, const ReadRequest *request, Observation *observation);

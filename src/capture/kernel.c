@@ -202,7 +202,8 @@ static bool try_to_collect(const CaptureContext *context, const ReadRequest *req
     if (is_on_cpu ? !review_following(copier, request, thread)
                   : !stood_still(copier, request, &before, interrupts, thread))
         return false;
-    copier_accept_held(copier, request, observation);
+    if (!copier_accept_held(copier, request, observation))
+        return false;
     observation->accounts = thread->off_cpu;
     return true;
 }

@@ -40,7 +40,8 @@ static bool collect(void *state, const CaptureContext *context, const ReadReques
         int cpu = copier_thread_cpu(copier, request);
         if (cpu == own_cpu && (copier->has_rseq || has_not_run(request, &before)) &&
             own_switches() == switches) {
-            copier_accept_held(copier, request, observation);
+            if (!copier_accept_held(copier, request, observation))
+                continue;
             observation->presence = PRESENCE_DISPLACED;
             placement_pin(context->placement, cpu);
             return true;

@@ -12,6 +12,7 @@ enum { CONTENT_NAME, CONTENT_FILE, CONTENT_LINES, CODE_CONTENTS };
 /* In co_flags. */
 enum {
     CODE_OPTIMIZED = 0x1, /* it is a function's */
+    CODE_GENERATOR = 0x20,
     CODE_COROUTINE = 0x80,
     CODE_ITERABLE_COROUTINE = 0x100,
     CODE_ASYNC_GENERATOR = 0x200,

@@ -63,13 +63,17 @@ static int times_newest(const CopiedStack *copied, Address address)
     return (copied->tops[0].newest == address) + (copied->tops[1].newest == address);
 }
 
-/* Through 3.13 a frame that has left the data stack looks as it did. */
+/* A frame that has left the data stack looks as it did: any through 3.13, and later one that has
+ * moved into its new generator. */
 static bool may_be_stale(const Climb *climb, const Seen *child, bool is_inline)
 {
-    if (climb->verifier->layout->minor >= 14 || child->raw.owner != OWNER_THREAD)
+    bool makes_generator =
+        (child->live.code_flags & CODE_GENERATOR) || frame_is_coroutine(&child->live);
+    if (child->raw.owner != OWNER_THREAD ||
+        (climb->verifier->layout->minor >= 14 && !makes_generator))
         return false;
     const CopiedStack *copied = climb->copied;
-    if (child->live.instruction == INSTRUCTION_RETURN)
+    if (makes_generator || child->live.instruction == INSTRUCTION_RETURN)
         return times_newest(copied, child->raw.address) < 2 || !stood_still(child);
     if (is_inline) /* the caller's own state has vouched for it */
         return false;
@@ -181,7 +185,10 @@ static bool try_child(Climb *climb, Address address)
     bool is_direct = child.raw.owner == OWNER_GENERATOR
                          ? climb->caller.live.instruction == INSTRUCTION_ITERATE
                          : is_called_inline(climb, &child) && is_next_slot(&climb->caller, &child);
-    if (is_direct && is_in_both_copies(climb, &child))
+    /* In a round of one copy, a frame that was read late agrees with itself. */
+    if (is_direct && is_in_both_copies(climb, &child) &&
+        prefetch_copied_first(climb->verifier->prefetch, address,
+                              frame_header_bytes(climb->verifier->layout)))
         links_count(climb->verifier->links, &climb->caller.raw, &child.raw);
     extend(climb, &child);
     return true;

@@ -1,0 +1,112 @@
+/* A held copy of a real interpreter, through a Memory that shows it in the middle of a yield. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/clock.h"
+#include "sampler/ticker.h"
+#include "tests/unit/live_python.h"
+
+static const char PROGRAM[] =
+    "import sys\n"
+    "def leaf():\n"
+    "    yield print(flush=True) or sys.stdin.read()\n"
+    "def middle():\n"
+    "    for _ in leaf():\n"
+    "        yield\n"
+    "middle.__code__ = middle.__code__.replace(co_stacksize=100000)  # on pages of its own\n"
+    "for _ in middle():\n"
+    "    pass\n";
+
+typedef struct {
+    Memory memory, real;
+    Address cleared; /* the word here reads as 0 */
+} Yielding;
+
+static bool read_yielding(Memory *memory, Range *ranges, size_t count)
+{
+    Yielding *yielding = (Yielding *)memory;
+    bool all = yielding->real.read(&yielding->real, ranges, count);
+    for (Range *range = ranges; range < ranges + count; range++)
+        if (yielding->cleared >= range->address &&
+            yielding->cleared + sizeof(Address) <= range->address + range->size_bytes)
+            memset((char *)range->into + (yielding->cleared - range->address), 0, sizeof(Address));
+    return all;
+}
+
+static bool read_held(Copier *copier, const ReadRequest *request, Observation *observation)
+{
+    copier_copy(copier, request, false, false);
+    assert_true(copier_walk(copier, request, observation));
+    assert_false(copier->reached_root);
+    bool is_one_instant = copier_accept_held(copier, request, observation);
+    prefetch_end(&copier->prefetch);
+    return is_one_instant;
+}
+
+static void a_frame_that_is_read_after_a_held_copy_voids_it(void **state)
+{
+    LivePython *python = *state;
+    const Layout *layout = &python->runtime.layout;
+    if (layout->minor < 11) /* only a data stack tells that a chain ends too soon */
+        skip();
+    Yielding yielding = {.memory.read = read_yielding, .real = memory_of_process(python->pid)};
+    Symbols *symbols = symbols_new(1 << 20);
+    Epochs epochs;
+    epochs_init(&epochs, symbols);
+    ThreadFiles files = thread_files_of(&python->process);
+    SamplerSettings settings = {0};
+    Feed *feed = feed_new(&(ProcessInfo){0}, &epochs, 4096);
+    Ticker *ticker = alloc_zeroed(1, sizeof *ticker);
+    ticker_init(ticker, &(TickerSetup){&python->process, &python->runtime, &yielding.memory, &files,
+                                       clock_now_ns, &settings, feed, NULL});
+    Buffer record = {0};
+    ring_read(&feed->ring, &record); /* the SymbolsRecord */
+    symbols_free(symbols);
+    ticker_read(ticker, NS_PER_MS, NS_PER_MS);
+
+    const ThreadReading *reading = &ticker->roster.threads.items[0]->reading;
+    const FrameChain *whole = &reading->stack.chain;
+    yielding.cleared = vec_last(whole)->address + (Address)layout->frame.previous;
+    Copier *copier = &ticker->capturer.copier;
+    CopyHistory history = {0};
+    FrameChain none = {0};
+    ReadRequest request = {.entry = &reading->state.entry,
+                           .previous = &none,
+                           .history = &history,
+                           .began_ns = clock_now_ns()};
+    Observation observation = {0};
+    /* Nothing leads to the generator in the middle, so the plan learns all but that. */
+    read_held(copier, &request, &observation);
+    assert_true(read_held(copier, &request, &observation));
+    assert_int_equal(observation.python->count, 1);
+
+    request.previous = whole;
+    assert_false(read_held(copier, &request, &observation));
+    assert_true(read_held(copier, &request, &observation));
+    assert_true(observation.python->count > 1);
+    assert_int_equal(chain_count_common(observation.python, whole), observation.python->count);
+
+    vec_done(&history.plan.spans);
+    vec_done(&record);
+    ticker_done(ticker);
+    free(ticker);
+    feed_free(feed);
+    epochs_done(&epochs);
+    symbols_free(symbols);
+}
+
+int main(void)
+{
+    LivePython python;
+    live_python_start(&python, PROGRAM);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_prestate(a_frame_that_is_read_after_a_held_copy_voids_it, &python),
+    };
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    live_python_stop(&python);
+    return failures;
+}
