@@ -3,6 +3,7 @@
 import json
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -19,9 +20,14 @@ def shares(pid, tids, folder, method):
         files = (Path(f"/proc/{pid}/task/{tid}/schedstat") for tid in tids)
         return time.monotonic_ns(), [int(it.read_text().split()[0]) for it in files]
 
-    start_ns, before = accounts()
-    top("attach", "--binary", "-o", folder / "run", "--capture", method, "-d", 2, pid)
-    end_ns, after = accounts()
+    # Over the sampled seconds alone: closing the file can take long on a busy disk.
+    options = ["--binary", "-o", folder / "run", "--capture", method, "-d", 2]
+    with ThreadPoolExecutor() as pool:
+        start_ns, before = accounts()
+        recording = pool.submit(top, "attach", *options, pid)
+        time.sleep(2)
+        end_ns, after = accounts()
+        recording.result()
     counts = {}
     for mode in ("cpu", "wall"):
         counts[mode] = Counter()
