@@ -54,6 +54,13 @@ bool thread_stack_update(ThreadStack *stack, const Stacker *stacker, Memory *mem
 /* Whether some piece failed to be read, and may succeed next time. */
 bool thread_stack_needs_rereading(const ThreadStack *stack);
 
+/* Not so for a newest frame that has yet to start. */
+static inline bool thread_stack_shows_leaf(const ThreadStack *stack)
+{
+    return stack->visible.count &&
+           vec_last(&stack->visible)->address == vec_last(&stack->chain)->address;
+}
+
 static inline bool thread_stack_leaf_is(const ThreadStack *stack, FrameRole role)
 {
     return stack->visible.count && vec_last(&stack->visible)->role == role;

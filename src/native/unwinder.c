@@ -50,13 +50,32 @@ static bool holds_word(const Step *step, const NativeState *state, uint64_t want
     return false;
 }
 
-/* Where calls leave nothing on the C stack: whether each has one frame of the eval loop. */
-static bool calls_pair_off(const Walk *walk)
+static bool has_eval_frames(const Walk *walk, size_t expected)
 {
     size_t count = 0;
     for (size_t at = 0; at < walk->steps.count; at++)
         count += walk->steps.items[at].site->is_eval;
-    return walk->reached_root && count == walk->call_count;
+    return walk->reached_root && count == expected;
+}
+
+/* Whether the frames of the eval loop, but for the newest `skipped`, each hold their call's. */
+static bool calls_fit(const Walk *walk, const NativeState *state, size_t skipped)
+{
+    size_t left = walk->call_count + skipped;
+    for (size_t at = 0; left && at < walk->steps.count; at++) {
+        const Step *step = &walk->steps.items[at];
+        if (step->site->is_eval && --left < walk->call_count &&
+            !holds_word(step, state, walk->calls[left].frame))
+            return false;
+    }
+    return true;
+}
+
+/* As the eval loop begins or ends, it runs no Python frame, but may hold the one that called. */
+static bool newest_eval_is_empty(const Walk *walk, const NativeState *state)
+{
+    return walk->call_count && !walk->calls->entry && calls_fit(walk, state, 1) &&
+           (has_eval_frames(walk, walk->call_count + 1) || !calls_fit(walk, state, 0));
 }
 
 static bool runs_call(const Step *step, const EvalCall *call, const NativeState *state,
@@ -87,14 +106,18 @@ static void add_gap(NativeFrames *frames, size_t calls_beneath)
  * with nothing to say that it has passed that call. */
 static void place_frames(const Walk *walk, const NativeState *state, NativeFrames *frames)
 {
-    bool pair_off = calls_pair_off(walk);
+    /* Where calls leave nothing on the C stack, each has one frame of the eval loop. */
+    bool pair_off = has_eval_frames(walk, walk->call_count);
+    bool skips_eval = !pair_off && newest_eval_is_empty(walk, state);
     size_t left = walk->call_count;
     size_t placed = 0;
     bool is_in_doubt = false;
     for (size_t at = 0; at < walk->steps.count; at++) {
         const Step *step = &walk->steps.items[at];
         const EvalCall *call = left ? &walk->calls[left - 1] : NULL;
-        if (call && runs_call(step, call, state, pair_off)) {
+        bool is_empty = skips_eval && step->site->is_eval;
+        skips_eval &= !is_empty;
+        if (call && !is_empty && runs_call(step, call, state, pair_off)) {
             left--;
             placed = frames->count;
             is_in_doubt = false;

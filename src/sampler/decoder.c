@@ -24,8 +24,7 @@ void decoder_done(Decoder *decoder)
 /* The JIT keeps a frame's position and stack in registers. */
 static StringId read_callee(Decoder *decoder, Memory *memory, const ThreadStack *stack)
 {
-    if (stack->ends != CHAIN_WHOLE || stack->leaf_is_compiled || !stack->visible.count ||
-        vec_last(&stack->visible)->address != vec_last(&stack->chain)->address)
+    if (stack->ends != CHAIN_WHOLE || stack->leaf_is_compiled || !thread_stack_shows_leaf(stack))
         return 0;
     return callee_read(decoder->callees, memory, decoder->stacker.symbols, vec_last(&stack->chain),
                        vec_last(&stack->visible));

@@ -20,10 +20,15 @@ void native_decoder_done(NativeDecoder *decoder)
 static void list_calls(NativeDecoder *decoder, const Symbols *symbols, const ThreadStack *python)
 {
     decoder->calls.count = decoder->call_ends.count = 0;
+    bool leaf_is_visible = python && thread_stack_shows_leaf(python);
     for (size_t at = 0; python && at < python->chain.count;) {
         Address entry;
+        size_t first = at;
         at = eval_call_end(&decoder->runtime->layout, &python->chain, at, &entry);
-        vec_push(&decoder->calls, (EvalCall){entry, python->chain.items[at - 1].address});
+        /* 3.11 links a frame just before it notes that C has called it. */
+        bool may_be_next_call = at == python->chain.count && at - first > 1 && !leaf_is_visible;
+        vec_push(&decoder->calls,
+                 (EvalCall){entry, python->chain.items[at - 1 - may_be_next_call].address});
         if (symbols)
             vec_push(&decoder->call_ends,
                      symbols_stack(symbols, python->levels.items[at - 1].stack)->depth);

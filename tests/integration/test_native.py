@@ -77,12 +77,7 @@ def test_frames_are_in_order_through_callbacks(start, library, version):
     assert version == SYSTEM or "list_sort_impl" in shown  # Debian's is stripped
 
 
-@pytest.mark.parametrize(
-    ("version", "capture"), [("3.9", None), (SYSTEM, None), ("3.12", "stop"), ("3.14t", None)]
-)
-def test_no_sample_of_changing_stacks_is_out_of_order(start, library, version, capture):
-    target = start("native_work.py", library, "churn", version=version)
-    stacks = ours(gather(target, 100, capture=capture))
+def assert_in_order(stacks, version):
     turn = ("first", "call_back", "<lambda>", "second")
     whole = 0
     for stack, count in stacks.items():
@@ -97,6 +92,20 @@ def test_no_sample_of_changing_stacks_is_out_of_order(start, library, version, c
             assert "spin" not in stack or calls[-1] == "second"
             whole += count
     assert whole >= 0.9 * stacks.total()
+
+
+@pytest.mark.parametrize(
+    ("version", "capture"), [("3.9", None), (SYSTEM, None), ("3.12", "stop"), ("3.14t", None)]
+)
+def test_no_sample_of_changing_stacks_is_out_of_order(start, library, version, capture):
+    target = start("native_work.py", library, "churn", version=version)
+    assert_in_order(ours(gather(target, 100, capture=capture)), version)
+
+
+def test_the_instant_in_which_c_calls_python_is_in_order(start, library):
+    """On 3.11 one sample in 10,000 finds the new frame linked, but not yet noted as called by C."""
+    target = start("native_work.py", library, "churn", version="3.11")
+    assert_in_order(ours(sample(target, "-r", "8k", seconds=4)), "3.11")
 
 
 def test_the_split_is_the_one_that_the_library_knows(start, library):
