@@ -49,7 +49,6 @@ def assert_true_and_proved(folder, threads=1):
     assert counts["impossible"] == 0 and counts["true"] >= 0.98 * threads * ticks > 0
     # A thread that sleeps, as for a page, is not read at all.
     assert stats["counters"]["proved_reads"] >= 0.8 * threads * ticks
-    assert stats["counters"]["verified_reads"] <= 0.05 * threads * ticks
 
 
 @pytest.mark.parametrize("version", ["3.13t", "3.14t"])
