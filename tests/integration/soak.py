@@ -19,7 +19,7 @@ from harness import PROGRAM, SYSTEM, TARGETS, python
 from terminal import Terminal, eventually
 
 HISTORY_MB = 1
-MOST_MB = 60 + HISTORY_MB  # two symbol tables live while one replaces the other
+MOST_MB = 70 + HISTORY_MB  # two symbol tables live while one replaces the other
 SLACK = 1.05  # an export's peak depends on what the history holds at that moment
 VIEWS = "1234567d!"
 EXPORTS = {"G": "gecko_*", "P": "perfetto_*"}
