@@ -35,7 +35,6 @@ sys.path.append(str(TESTS / "bench"))
 from yardstick import calls_by_line, read_stacks, verdict  # noqa: E402
 
 # About half of the least that is whole in a run on an idle machine: through 3.10, and from 3.11.
-# It falls as the two CPUs lie further apart.
 PASSIVE_FLOORS = {"generators.py": (0.002, 0.04), "churn.py": (0.06, 0.4)}
 
 
@@ -98,15 +97,18 @@ def test_every_sampled_call_is_one_that_setprofile_sees(start, version):
     assert sampled <= seen
 
 
+def run_unit_test(name, version):
+    program = BUILD / "tests" / "unit" / name
+    subprocess.run([program], env={**os.environ, "TEST_PYTHON": python(version)}, check=True)
+
+
 @pytest.mark.parametrize("version", VERSIONS[VERSIONS.index("3.11") :])
 def test_a_held_copy_in_the_middle_of_a_yield(version):
-    program = BUILD / "tests" / "unit" / "test_copier"
-    subprocess.run([program], env={**os.environ, "TEST_PYTHON": python(version)}, check=True)
+    run_unit_test("test_copier", version)
 
 
 def test_failed_reads_on_each_interpreter(version):
-    program = BUILD / "tests" / "unit" / "test_failed_reads"
-    subprocess.run([program], env={**os.environ, "TEST_PYTHON": python(version)}, check=True)
+    run_unit_test("test_failed_reads", version)
 
 
 @pytest.fixture(scope="module")

@@ -20,7 +20,7 @@ def shares(pid, tids, folder, method):
         files = (Path(f"/proc/{pid}/task/{tid}/schedstat") for tid in tids)
         return time.monotonic_ns(), [int(it.read_text().split()[0]) for it in files]
 
-    # Over the sampled seconds alone: closing the file can take long on a busy disk.
+    # The accounts cover the sampled seconds alone, however long the profiler takes to exit.
     options = ["--binary", "-o", folder / "run", "--capture", method, "-d", 2]
     with ThreadPoolExecutor() as pool:
         start_ns, before = accounts()

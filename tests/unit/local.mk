@@ -49,9 +49,11 @@ unit_tests += tests/unit/test_census
 tests_unit_test_census_SOURCES = tests/unit/test_census.c
 unit_tests += tests/unit/test_failed_reads
 tests_unit_test_failed_reads_SOURCES = tests/unit/test_failed_reads.c \
+	tests/unit/live_ticker.c tests/unit/live_ticker.h \
 	tests/unit/live_python.c tests/unit/live_python.h
 unit_tests += tests/unit/test_copier
 tests_unit_test_copier_SOURCES = tests/unit/test_copier.c \
+	tests/unit/live_ticker.c tests/unit/live_ticker.h \
 	tests/unit/live_python.c tests/unit/live_python.h
 unit_tests += tests/unit/test_pace
 tests_unit_test_pace_SOURCES = tests/unit/test_pace.c

@@ -7,8 +7,7 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "sampler/ticker.h"
-#include "tests/unit/live_python.h"
+#include "tests/unit/live_ticker.h"
 
 static const char PROGRAM[] =
     "import sys\n"
@@ -54,18 +53,8 @@ static void a_frame_that_is_read_after_a_held_copy_voids_it(void **state)
     if (layout->minor < 11) /* only a data stack tells that a chain ends too soon */
         skip();
     Yielding yielding = {.memory.read = read_yielding, .real = memory_of_process(python->pid)};
-    Symbols *symbols = symbols_new(1 << 20);
-    Epochs epochs;
-    epochs_init(&epochs, symbols);
-    ThreadFiles files = thread_files_of(&python->process);
-    SamplerSettings settings = {0};
-    Feed *feed = feed_new(&(ProcessInfo){0}, &epochs, 4096);
-    Ticker *ticker = alloc_zeroed(1, sizeof *ticker);
-    ticker_init(ticker, &(TickerSetup){&python->process, &python->runtime, &yielding.memory, &files,
-                                       clock_now_ns, &settings, feed, NULL});
-    Buffer record = {0};
-    ring_read(&feed->ring, &record); /* the SymbolsRecord */
-    symbols_free(symbols);
+    LiveTicker *live = live_ticker_new(python, &yielding.memory);
+    Ticker *ticker = &live->ticker;
     ticker_read(ticker, NS_PER_MS, NS_PER_MS);
 
     const ThreadReading *reading = &ticker->roster.threads.items[0]->reading;
@@ -91,12 +80,7 @@ static void a_frame_that_is_read_after_a_held_copy_voids_it(void **state)
     assert_int_equal(chain_count_common(observation.python, whole), observation.python->count);
 
     vec_done(&history.plan.spans);
-    vec_done(&record);
-    ticker_done(ticker);
-    free(ticker);
-    feed_free(feed);
-    epochs_done(&epochs);
-    symbols_free(symbols);
+    live_ticker_free(live);
 }
 
 int main(void)

@@ -7,8 +7,7 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
-#include "sampler/ticker.h"
-#include "tests/unit/live_python.h"
+#include "tests/unit/live_ticker.h"
 
 static const char PROGRAM[] =
     "import sys\n"
@@ -27,19 +26,14 @@ static const char PROGRAM[] =
 #define LEAF "<string>:leaf:3;"
 static const char WHOLE[] = ROOT "middle.py:middle:5;" LEAF;
 
-enum { OBJECT_BYTES = 40, RING_BYTES = 4096 };
+enum { OBJECT_BYTES = 40 };
 
 typedef struct {
     Memory memory, real;
     size_t reads, failed_read; /* counted from 1 */
     Address bad_address;       /* reads that begin in the object here fail */
     bool stays_bad;            /* the failed read's address becomes bad */
-    ThreadFiles files;
-    SamplerSettings settings;
-    Feed *feed;
-    Ticker ticker;
-    Symbols *symbols;
-    Epochs epochs;
+    LiveTicker *live;
     int64_t now_ns;
     ThreadChange sample; /* as the aggregator would know it */
     Buffer record, text;
@@ -65,25 +59,14 @@ static Rig *rig_new(const LivePython *python)
     Rig *rig = alloc_zeroed(1, sizeof *rig);
     rig->memory.read = read_faulty;
     rig->real = memory_of_process(python->pid);
-    rig->symbols = symbols_new(1 << 20);
-    epochs_init(&rig->epochs, rig->symbols);
-    rig->files = thread_files_of(&python->process);
-    rig->feed = feed_new(&(ProcessInfo){0}, &rig->epochs, RING_BYTES);
-    ticker_init(&rig->ticker,
-                &(TickerSetup){&python->process, &python->runtime, &rig->memory, &rig->files,
-                               clock_now_ns, &rig->settings, rig->feed, NULL});
-    ring_read(&rig->feed->ring, &rig->record); /* the SymbolsRecord */
-    symbols_free(rig->symbols);
+    rig->live = live_ticker_new(python, &rig->memory);
     rig->reads = 0;
     return rig;
 }
 
 static void rig_free(Rig *rig)
 {
-    ticker_done(&rig->ticker);
-    feed_free(rig->feed);
-    epochs_done(&rig->epochs);
-    symbols_free(rig->symbols);
+    live_ticker_free(rig->live);
     vec_done(&rig->record);
     vec_done(&rig->text);
     free(rig);
@@ -92,25 +75,25 @@ static void rig_free(Rig *rig)
 static void tick(Rig *rig)
 {
     rig->now_ns += NS_PER_MS;
-    ticker_read(&rig->ticker, rig->now_ns, NS_PER_MS);
-    ticker_publish(&rig->ticker, rig->now_ns, rig->now_ns, NS_PER_MS);
+    ticker_read(&rig->live->ticker, rig->now_ns, NS_PER_MS);
+    ticker_publish(&rig->live->ticker, rig->now_ns, rig->now_ns, NS_PER_MS);
 }
 
 /* The stack after all the records in the ring. */
 static const char *drain(Rig *rig)
 {
-    while (ring_read(&rig->feed->ring, &rig->record))
+    while (ring_read(&rig->live->feed->ring, &rig->record))
         for (size_t at = sizeof(TickRecord); at + sizeof rig->sample <= rig->record.count;
              at += sizeof rig->sample)
             memcpy(&rig->sample, rig->record.items + at, sizeof rig->sample);
     FrameList frames = {0};
-    symbols_unwind(rig->symbols, rig->sample.stack, &frames);
+    symbols_unwind(rig->live->symbols, rig->sample.stack, &frames);
     rig->text.count = 0;
     for (size_t at = 0; at < frames.count; at++) {
-        const Function *function = symbols_function_of(rig->symbols, frames.items[at]);
-        buffer_format(&rig->text, "%s:%s:%d;", symbols_string(rig->symbols, function->file),
-                      symbols_string(rig->symbols, function->name),
-                      symbols_frame(rig->symbols, frames.items[at])->line);
+        const Function *function = symbols_function_of(rig->live->symbols, frames.items[at]);
+        buffer_format(&rig->text, "%s:%s:%d;", symbols_string(rig->live->symbols, function->file),
+                      symbols_string(rig->live->symbols, function->name),
+                      symbols_frame(rig->live->symbols, frames.items[at])->line);
     }
     vec_done(&frames);
     return buffer_text(&rig->text);
@@ -157,7 +140,7 @@ static void assert_true_or_marked(Rig *rig)
     if (strcmp(stack, WHOLE) == 0)
         return;
     if (!*stack) {
-        assert_true(rig->feed->counters[COUNTER_UNREADABLE_THREAD_LIST] > 0);
+        assert_true(rig->live->feed->counters[COUNTER_UNREADABLE_THREAD_LIST] > 0);
         return;
     }
     assert_int_equal(__builtin_popcountll(rig->sample.flaws), 1);
@@ -196,11 +179,11 @@ static void a_full_ring_drops_whole_ticks_counts_them_and_makes_up_for_their_cha
     LivePython *python = *state;
     Rig *rig = rig_new(python);
     rig->bad_address = strtoull(python->first_line, NULL, 10);
-    while (!rig->feed->counters[COUNTER_RING_OVERFLOW])
+    while (!rig->live->feed->counters[COUNTER_RING_OVERFLOW])
         tick(rig);
     rig->bad_address = 0;
     tick(rig);
-    assert_int_equal(rig->feed->counters[COUNTER_RING_OVERFLOW], 2);
+    assert_int_equal(rig->live->feed->counters[COUNTER_RING_OVERFLOW], 2);
     assert_string_not_equal(drain(rig), WHOLE);
     assert_heals(rig);
     rig_free(rig);
